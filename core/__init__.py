@@ -1,0 +1,1 @@
+"""Scenes, kernels, methods and training. Knows nothing of windows."""

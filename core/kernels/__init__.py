@@ -1,0 +1,108 @@
+"""The tuned kernels. `formulas` holds the mathematics; `cpu` and `cuda` schedule it."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from math import sqrt
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from ..errors import UserError
+from .buffers import Buffers
+from .formulas.adam import BETA_1, BETA_2
+from .formulas.layout import LANES, PADDING
+from .jobs import Drawing, Lesson
+
+
+class Raster(Protocol):
+    def learn(self, d_image: Tensor, lesson: Lesson) -> None:
+        """Carry the gradient at the colours [3, height, width] back to the Gaussians, and step them."""
+
+
+class Backend(Protocol):
+    """What the modules `cpu` and `cuda` both provide."""
+
+    def Raster(self, job: Drawing, buffers: Buffers) -> Raster: ...
+
+    def compare(self, image: Tensor, photo: Tensor, terms: Tensor, d_image: Tensor, buffers: Buffers) -> Tensor: ...
+
+    def each_lane(self, name: str, count: int, *arguments: Tensor | int) -> None: ...
+
+    def each_row(self, name: str, count: int, groups: int, *arguments: Tensor | int, adds: bool = False) -> None: ...
+
+
+class Kernels:
+    """A device, the back end that serves it, and their working memory."""
+
+    def __init__(self, device: str = "auto", backend: str | None = None) -> None:
+        """`backend` is for running Triton's interpreter on CPU tensors."""
+        self.device = choose_device(device)
+        self.backend: Backend = import_module(f"{__name__}.{backend or self.device.type}")
+        self.buffers = Buffers(self.device)
+
+    def floats(self, values: Sequence[float]) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32).to(self.device, non_blocking=True)
+
+    def compare(
+        self, image: Tensor, photo: Tensor, background: Sequence[float], ssim_weight: float
+    ) -> tuple[Tensor, Tensor]:
+        """Mean |error|, 1 - SSIM and error² of image [3 or more, H, W] against photo [H, W, 4] of 8-bit RGBA,
+        and the gradient [3, H, W] of (1 - ssim_weight) |error| + ssim_weight (1 - SSIM), valid until the next call."""
+        height, width, _ = photo.shape
+        if image.shape[1:] != (height, width) or len(image) < 3:
+            raise ValueError(f"an image of shape {tuple(image.shape)} does not match a {width}×{height} photo")
+        share = 1 / (3 * height * width)
+        terms = self.floats([*background, (1 - ssim_weight) * share, ssim_weight * share])
+        d_image = self.buffers.get("d_image", 3, height, width)
+        return self.backend.compare(image, photo.view(torch.int32)[..., 0], terms, d_image, self.buffers) * share, d_image
+
+    def mix(self, source: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> Tensor:
+        """out[i] = Σ weights[i, k] source[indices[i, k]], for rows of 16 floats; 16 divides the number of i."""
+        self.backend.each_row("mix", len(indices), 1, source, indices, weights, indices.shape[1], out)
+        return out
+
+    def unmix(self, d_out: Tensor, indices: Tensor, weights: Tensor, length: int) -> Tensor:
+        """The gradient of `mix` at its source of `length` rows."""
+        count, entries = indices.shape
+        parts = torch.zeros(entries, length, LANES, device=self.device)
+        self.backend.each_row("unmix", count, entries, d_out, indices, weights, entries, parts, length, adds=True)
+        return parts.sum(0)
+
+
+class Parameters:
+    """Values with their two Adam moments."""
+
+    def __init__(self, values: Tensor, first: Tensor | None = None, second: Tensor | None = None) -> None:
+        if values.numel() % PADDING:
+            raise ValueError(f"the number of values must be a multiple of {PADDING}")
+        self.values = values
+        self.first = torch.zeros_like(values) if first is None else first
+        self.second = torch.zeros_like(values) if second is None else second
+
+    def descend(self, kernels: Kernels, gradient: Tensor, rate: float, step: int) -> None:
+        """Adam's step number `step`, counted from 0."""
+        rates = kernels.floats([rate * bias_correction(step)])
+        kernels.backend.each_lane("adam", self.values.numel(), self.values, self.first, self.second, gradient, rates)
+
+
+def bias_correction(step: int) -> float:
+    return sqrt(1 - BETA_2 ** (step + 1)) / (1 - BETA_1 ** (step + 1))
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        cause = "no NVIDIA GPU was found" if torch.version.cuda else "this build of PyTorch has no CUDA support"
+        raise UserError(f"--device cuda cannot be used because {cause}; use --device cpu.")
+    if not find_spec("triton"):
+        package = "triton-windows" if sys.platform == "win32" else "triton"
+        raise UserError(f"The GPU needs Triton: run 'pip install {package}', or use --device cpu.")
+    if sys.platform == "linux" and not any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang"))):
+        raise UserError("Triton needs a C compiler: install gcc and python3-dev, or use --device cpu.")
+    return torch.device("cuda")

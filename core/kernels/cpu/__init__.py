@@ -1,0 +1,7 @@
+"""The CPU back end: Numba, with threads over bins or chunks and vector lanes over pixels, Gaussians or channels."""
+
+from .loss import compare
+from .programs import each_lane, each_row
+from .raster import Raster
+
+__all__ = ["Raster", "compare", "each_lane", "each_row"]

@@ -1,0 +1,88 @@
+"""Kernels that go through the Gaussians: projection into bins on the way out, and Adam on the way back.
+
+The picture is cut into bins of 32×32 pixels, and the Gaussians into chunks. A *pair* is a Gaussian and a bin that its
+box touches. Pairs lie bin by bin, then in the Gaussians' own order, so a chunk finds its pairs again by walking the same
+boxes from the same cursors. Each pair has its own gradient, which is why no two threads ever add to one place.
+"""
+
+from typing import Any
+
+from ..formulas.layout import LANES
+from ..formulas.primitives import Floats, Ints, Longs
+from .lanes import zeros
+from .launch import Kernel, f, inlined
+from .memory import advance, as_ints, load_record, load_row, store, store_row
+
+BIN = 32
+BOX_ROWS = 5  # `boxes` is a table of first column, end column, first row, end row and depth
+
+
+@inlined
+def box_of(boxes: Floats, i: int) -> Any:
+    at = (i >> 4) * (BOX_ROWS * LANES) + (i & 15)
+    return int(boxes[at]), int(boxes[at + LANES]), int(boxes[at + 2 * LANES]), int(boxes[at + 3 * LANES])
+
+
+@Kernel
+def project_and_count(
+    chunk: int, scratch: Floats, length: int, count: int, across: int, down: int, boxes: Floats, counts: Ints,
+    table: Floats, rows: int, harmonics: int, poses: Floats, moving: int, view: Floats, screen: Floats,
+) -> None:  # fmt: skip
+    """Project one chunk, and count its pairs in each bin into its row of `counts`."""
+    mine = advance(counts, chunk * across * down)
+    for bin_ in range(across * down):
+        mine[bin_] = 0
+    for first in range(chunk * length, min((chunk + 1) * length, count), LANES):
+        x, y, wide, high, depth = f.project(first, table, rows, harmonics, poses, moving, view, screen)
+        left, right = f.cell_range(x - wide, x + wide, BIN, across)
+        top, bottom = f.cell_range(y - high, y + high, BIN, down)
+        f.store3(boxes, first * BOX_ROWS, 0, (left, right, top))
+        store(boxes, first * BOX_ROWS + 3 * LANES, bottom)
+        store(boxes, first * BOX_ROWS + 4 * LANES, depth)
+    for i in range(chunk * length, min((chunk + 1) * length, count)):
+        x0, x1, y0, y1 = box_of(boxes, i)
+        for row in range(y0, y1):
+            for bin_ in range(row * across + x0, row * across + x1):
+                mine[bin_] += 1
+
+
+@Kernel
+def list_pairs(
+    chunk: int, scratch: Floats, length: int, count: int, across: int, down: int, boxes: Floats, cursors: Ints,
+    owners: Ints, keys: Longs,
+) -> None:  # fmt: skip
+    """Write one chunk's pairs. A key is the depth's bits, which order as it does, above the pair's own index."""
+    mine = advance(cursors, chunk * across * down)
+    for i in range(chunk * length, min((chunk + 1) * length, count)):
+        x0, x1, y0, y1 = box_of(boxes, i)
+        depth = as_ints(boxes)[((i >> 4) * BOX_ROWS + 4) * LANES + (i & 15)]
+        for row in range(y0, y1):
+            for bin_ in range(row * across + x0, row * across + x1):
+                pair = mine[bin_]
+                mine[bin_] = pair + 1
+                owners[pair] = i
+                keys[pair] = depth << 32 | pair
+
+
+@Kernel
+def gather_and_learn(
+    chunk: int, scratch: Floats, length: int, count: int, across: int, down: int, boxes: Floats, cursors: Ints,
+    masks: Longs, sums: Floats, table: Floats, first_moments: Floats, second_moments: Floats, rows: int,
+    harmonics: int, poses: Floats, moving: int, view: Floats, screen: Floats, rates: Floats, everyone: int,
+    statistics: Floats, d_poses: Floats,
+) -> None:  # fmt: skip
+    """Add up the pairs of each Gaussian of one chunk, and step it. Row 0 of `sums` is zero and pair p's is p + 1."""
+    mine = advance(cursors, chunk * across * down)
+    state = (table, first_moments, second_moments)
+    for first in range(chunk * length, min((chunk + 1) * length, count), LANES):
+        for lane in range(LANES):
+            x0, x1, y0, y1 = box_of(boxes, first + lane)
+            total = zeros(0)
+            for row in range(y0, y1):
+                for bin_ in range(row * across + x0, row * across + x1):
+                    pair = mine[bin_]
+                    mine[bin_] = pair + 1
+                    total += load_row(sums, (pair + 1) * (masks[pair] != 0))
+            store_row(scratch, lane, total)
+        gathered = load_record(scratch, 0)
+        f.learn(first, gathered, state, rows, harmonics, poses, moving, view, screen, rates, everyone, statistics, d_poses)

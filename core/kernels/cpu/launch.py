@@ -1,0 +1,157 @@
+"""Compiling kernels with Numba, and running them on every core.
+
+A kernel is `body(item, scratch, *arguments)`, called once for each item. Threads take the next item as they come free,
+so no result may depend on who ran what; in return results are the same to the bit on any number of threads.
+"""
+
+import hashlib
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, get_args
+
+import numba
+import numpy as np
+import torch
+from llvmlite import ir
+from numba import types
+from numba.extending import overload, register_jitable
+from torch import Tensor
+
+from .. import formulas
+from . import lanes, memory
+from .lanes import instruction
+from .memory import LONG
+
+SCRATCH = 1 << 17  # floats of working memory for each thread
+OPTIONS = {"error_model": "numpy", "_nrt": False}
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# PyTorch's threads are OpenMP's; a second pool would fight them for the cores.
+numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+
+# Numba's cache notices neither a change in a callee's file nor that the package was imported under another name.
+_sources = sorted(path for folder in ("cpu", "formulas") for path in Path(__file__).parents[1].glob(f"{folder}/*.py"))
+_EDITION = hashlib.sha256(b"".join([__name__.encode(), *map(Path.read_bytes, _sources)])).hexdigest()[:12]
+
+
+def inlined(function: Function) -> Function:
+    """Let kernels call this function."""
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+def _on_lanes_or_numbers(on_lanes: Any, on_numbers: Any) -> Any:
+    def either(a: Any, b: Any) -> None: ...
+
+    @overload(either, strict=False, jit_options={"forceinline": True, **OPTIONS})
+    def choose(a: Any, b: Any) -> Any:
+        chosen = on_lanes if lanes.floats in (a, b) else on_numbers
+        return lambda a, b: chosen(a, b)
+
+    return either
+
+
+f = formulas.bind(
+    __name__,
+    inlined,
+    {
+        **{name: vars(lanes)[name] for name in vars(lanes).keys() & formulas.primitives.__annotations__},
+        **{name: vars(memory)[name] for name in vars(memory).keys() & formulas.primitives.__annotations__},
+        "minimum": _on_lanes_or_numbers(lanes.least, min),
+        "maximum": _on_lanes_or_numbers(lanes.most, max),
+        "whole": int,
+        "unrolled": range,
+    },
+)
+
+
+def specialised(template: Function, name: str, **names: Any) -> Function:
+    """A copy of `template` that sees `names` as globals. Numba could not cache a closure."""
+    copy: Any = FunctionType(template.__code__, {**template.__globals__, **names})
+    copy.__qualname__ = f"{name}_{_EDITION}"
+    return copy
+
+
+@instruction(types.int64, types.int64)
+def _take_ticket(builder: Any, counter: Any) -> Any:
+    return builder.atomic_rmw("add", builder.inttoptr(counter, LONG.as_pointer()), LONG(1), "monotonic")
+
+
+@instruction(types.void, types.int64, types.int64, types.int64, types.int64)
+def _call_address(builder: Any, address: Any, *arguments: Any) -> None:
+    builder.call(builder.inttoptr(address, ir.FunctionType(ir.VoidType(), [LONG] * 3).as_pointer()), arguments)
+
+
+def _share_out(address: int, items: int, words: Any, scratch: int, threads: int) -> None:
+    """The only parallel loop, since Numba takes seconds to compile each. words[0] counts the items taken."""
+    counter = words.ctypes.data
+    for thread in numba.prange(threads):
+        item = _take_ticket(counter)
+        while item < items:
+            _call_address(address, item, scratch + thread * SCRATCH * 4, counter + 8)
+            item = _take_ticket(counter)
+
+
+_run = numba.njit(parallel=True, nogil=True, cache=True)(specialised(_share_out, "share_out"))
+_body: Any = None
+_unpack: Any = None
+
+
+def _entry(item: int, scratch: Any, words: Any) -> None:
+    _body(item, scratch, *_unpack(words))
+
+
+class _PerThread(threading.local):
+    scratch = torch.empty(0)
+
+
+_mine = _PerThread()
+
+
+class Kernel:
+    """Called as `kernel(items, *arguments)`. Arguments are integers and tensors, as the body's annotations say."""
+
+    def __init__(self, body: Callable[..., None], annotations: Sequence[Any] | None = None, name: str = "") -> None:
+        self._body, self._name = body, name or body.__name__
+        annotations = annotations or parameters_of(body)[2:]
+        self._kinds: list[str | None] = [None if kind is int else get_args(kind)[1] for kind in annotations]
+        self._dtypes = [kind and getattr(torch, kind) for kind in self._kinds]
+
+    @cached_property
+    def compiled(self) -> Any:
+        kinds = [types.CPointer(getattr(types, kind)) if kind else types.int64 for kind in self._kinds]
+        pointers = [kind and (ir.FloatType() if kind == "float32" else ir.IntType(int(kind[3:]))) for kind in self._kinds]
+
+        @instruction(types.Tuple(kinds), None)
+        def unpack(builder: Any, words: Any) -> Any:
+            values = (builder.load(builder.gep(words, [LONG(k)])) for k in range(len(kinds)))
+            return [builder.inttoptr(v, to.as_pointer()) if to else v for v, to in zip(values, pointers, strict=True)]
+
+        entry = specialised(_entry, self._name, _body=inlined(self._body), _unpack=unpack)
+        signature = types.void(types.int64, types.CPointer(types.float32), types.CPointer(types.int64))
+        return numba.cfunc(signature, cache=True, **OPTIONS)(entry)
+
+    def __call__(self, items: int, *arguments: Tensor | int) -> None:
+        words = [0]
+        for argument, dtype in zip(arguments, self._dtypes, strict=True):
+            if isinstance(argument, Tensor):
+                if argument.dtype != dtype or not argument.is_contiguous():
+                    raise TypeError(f"{self._name} needs argument {len(words)} as a contiguous {dtype} tensor")
+                words.append(argument.data_ptr())
+            else:
+                words.append(argument)
+        threads = thread_count()
+        if len(_mine.scratch) < threads * SCRATCH:
+            _mine.scratch = torch.zeros(threads * SCRATCH)
+        _run(self.compiled.address, items, np.array(words, np.int64), _mine.scratch.data_ptr(), threads)
+
+
+def parameters_of(function: Callable[..., Any]) -> list[Any]:
+    return [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
+
+
+def thread_count() -> int:
+    return numba.get_num_threads()

@@ -1,0 +1,41 @@
+"""Mathematics written once, in the subset of Python that both Numba and Triton compile.
+
+Nothing here runs as it stands: `bind` gives the names in `primitives` a back end's meaning.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from types import FunctionType, ModuleType
+from typing import Any
+
+from . import adam, blending, harmonics, layout, learning, planes, poses, projection, rows, similarity, vectors
+
+MODULES = (layout, vectors, adam, harmonics, poses, projection, learning, blending, similarity, rows, planes)
+
+
+def bind(
+    name: str,
+    compile_: Callable[[Any], Any],
+    primitives: Mapping[str, Any],
+    constant: Callable[[Any], Any] = lambda value: value,
+) -> Any:
+    """A module holding every formula, passed through `compile_`, and every constant, through `constant`."""
+    bound = ModuleType(name)
+    scope = vars(bound)
+    scope.update(primitives)
+    for module in MODULES:
+        for key, value in vars(module).items():
+            if key.isupper() and isinstance(value, int | float):
+                scope[key] = constant(value)
+            elif inspect.isfunction(value) and value.__module__ == module.__name__:
+                if key in scope:
+                    raise ImportError(f"two formulas are called {key}")
+                function = FunctionType(value.__code__, scope)
+                function.__annotations__ = {}
+                scope[key] = compile_(function)
+    return bound
+
+
+def source_of(name: str) -> Callable[..., Any]:
+    """The unbound formula, whose annotations say what its arguments are."""
+    return next(vars(module)[name] for module in MODULES if name in vars(module))

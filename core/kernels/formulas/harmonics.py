@@ -1,0 +1,83 @@
+"""Real spherical harmonics to degree 3, in the order and signs of Inria's PLY files."""
+
+from .layout import HARMONICS
+from .primitives import Floats, Index, Value, Values, unrolled
+from .vectors import dot, load3, plus, scaled
+
+Y0 = 0.28209479177387814
+Y1 = 0.4886025119029199
+Y2_XY = 1.0925484305920792
+Y2_ZZ = 0.31539156525252005
+Y2_XX = 0.5462742152960396
+Y3_XXX = 0.5900435899266435
+Y3_XYZ = 2.890611442640554
+Y3_XZZ = 0.4570457994644658
+Y3_ZZZ = 0.3731763325901154
+Y3_XXZ = 1.445305721320277
+
+
+def basis(direction: Values) -> Values:
+    """Harmonics 1 to 15 of a unit vector."""
+    x, y, z = direction
+    xx, yy, zz = x * x, y * y, z * z
+    return (
+        -Y1 * y,
+        Y1 * z,
+        -Y1 * x,
+        Y2_XY * x * y,
+        -Y2_XY * y * z,
+        Y2_ZZ * (3.0 * zz - 1.0),
+        -Y2_XY * x * z,
+        Y2_XX * (xx - yy),
+        -Y3_XXX * y * (3.0 * xx - yy),
+        Y3_XYZ * x * y * z,
+        -Y3_XZZ * y * (5.0 * zz - 1.0),
+        Y3_ZZZ * z * (5.0 * zz - 3.0),
+        -Y3_XZZ * x * (5.0 * zz - 1.0),
+        Y3_XXZ * z * (xx - yy),
+        -Y3_XXX * x * (xx - 3.0 * yy),
+    )
+
+
+def shade(table: Floats, at: Index, count: int, first: Values, direction: Values) -> Values:
+    """The colour, not yet clamped, that the first `count` harmonics give along `direction`."""
+    colour = (0.5 + Y0 * first[0], 0.5 + Y0 * first[1], 0.5 + Y0 * first[2])
+    values = basis(direction)
+    for k in unrolled(1, 16):
+        if k < count:
+            colour = plus(colour, scaled(load3(table, at, HARMONICS + 3 * k), values[k - 1]))
+    return colour
+
+
+def basis_gradient(table: Floats, at: Index, k: int, d_colour: Values) -> Value:
+    return dot(load3(table, at, HARMONICS + 3 * k), d_colour)
+
+
+def direction_gradient(table: Floats, at: Index, count: int, direction: Values, d_colour: Values) -> Values:
+    """The gradient of `shade` at the direction, right in its tangent plane. Needs `count` above 1."""
+    x, y, z = direction
+    dy = -Y1 * basis_gradient(table, at, 1, d_colour)
+    dz = Y1 * basis_gradient(table, at, 2, d_colour)
+    dx = -Y1 * basis_gradient(table, at, 3, d_colour)
+    if count > 4:
+        g4 = Y2_XY * basis_gradient(table, at, 4, d_colour)
+        g5 = -Y2_XY * basis_gradient(table, at, 5, d_colour)
+        g6 = 6.0 * Y2_ZZ * basis_gradient(table, at, 6, d_colour)
+        g7 = -Y2_XY * basis_gradient(table, at, 7, d_colour)
+        g8 = 2.0 * Y2_XX * basis_gradient(table, at, 8, d_colour)
+        dx += g4 * y + g7 * z + g8 * x
+        dy += g4 * x + g5 * z - g8 * y
+        dz += g5 * y + g6 * z + g7 * x
+    if count > 9:
+        g9 = -3.0 * Y3_XXX * basis_gradient(table, at, 9, d_colour)
+        g10 = Y3_XYZ * basis_gradient(table, at, 10, d_colour)
+        g11 = -Y3_XZZ * basis_gradient(table, at, 11, d_colour)
+        g12 = 3.0 * Y3_ZZZ * basis_gradient(table, at, 12, d_colour)
+        g13 = -Y3_XZZ * basis_gradient(table, at, 13, d_colour)
+        g14 = Y3_XXZ * basis_gradient(table, at, 14, d_colour)
+        g15 = -3.0 * Y3_XXX * basis_gradient(table, at, 15, d_colour)
+        saddle, ring, xy = x * x - y * y, 5.0 * z * z - 1.0, x * y
+        dx += 2.0 * g9 * xy + g10 * y * z + g13 * ring + 2.0 * g14 * x * z + g15 * saddle
+        dy += g9 * saddle + g10 * x * z + g11 * ring - 2.0 * g14 * y * z - 2.0 * g15 * xy
+        dz += g10 * xy + 10.0 * z * (g11 * y + g13 * x) + g12 * ring + g14 * saddle
+    return dx, dy, dz

@@ -1,0 +1,71 @@
+"""Memory layouts and thresholds that every back end shares."""
+
+from math import log2
+
+LANES = 16  # floats in a CPU vector, a record, a row, and a table's block
+PADDING = 128  # lane programs have no tail: their arrays are a multiple of this long
+
+# A table is [blocks, rows, LANES]: Gaussian i is lane i % 16 of block i // 16. Its rows:
+MEAN = 0  # 3, world units
+LOG_SCALE = 3  # 3
+QUAT = 6  # 4, wxyz, any length
+LOGIT = 10  # opacity before the sigmoid
+HARMONICS = 11  # red, green, blue of each harmonic in turn
+
+# Rows of the table of statistics that density control reads, summed over steps.
+PULL = 0  # length of the gradient at the centre, per half image
+STRAIN = 1  # the same if no two pixels' pulls cancelled
+SEEN = 2  # steps spent in view
+COVER = 3  # greatest share of a picture contributed
+STATISTICS = 4
+
+# A pose is a record that moves a Gaussian; all zeros leave it as it is.
+SHIFT = 0  # 3
+TURN = 3  # 4, added to the quaternion (1, 0, 0, 0)
+GROW = 7  # added to the log scales
+FADE = 8  # added to the logit
+TINT = 9  # 3, added to the first harmonic
+PIVOT = 12  # 3, the point that TURN turns about
+
+# A projected Gaussian is a record. At offset d from its centre, log2(alpha) = LOG_OPACITY + d' FALLOFF d.
+CENTRE = 0  # 2, pixels
+FALLOFF = 2  # 3, coefficients of dx², dx dy and dy²
+LOG_OPACITY = 5
+COLOUR = 6  # 3
+DEPTH = 9
+REACH = 10  # 2, half the width and height of the ellipse where alpha >= MIN_ALPHA; negative when out of view
+SLOPE = 12  # dx per dy of the midpoints of that ellipse's horizontal chords
+CHORD = 13  # half the chord through its centre
+TIP = 14  # dy of its rightmost point
+
+# Blending backward sums a record over each Gaussian's pixels, g being the gradient at ln(alpha).
+SUM_OFFSET = 0  # 2, g dx and g dy
+SUM_SPREAD = 2  # 3, g dx², g dx dy and g dy²
+SUM_PLAIN = 5  # g
+SUM_COLOUR = 6  # 3, the gradient at its colour
+SUM_ABSOLUTE = 9  # |g|
+SUM_WEIGHT = 10  # its blend weight
+SUMS = 11
+
+# A view is an array of floats.
+ROTATION = 0  # 9, camera from world, by rows
+EYE = 9  # 3
+FOCAL = 12  # 2
+PRINCIPAL = 14  # 2
+SIZE = 16  # 2
+NEAR = 18
+BACKGROUND = 19  # 3
+
+# Adam's rates for a table are an array of floats.
+RATE_MEAN, RATE_SCALE, RATE_QUAT, RATE_LOGIT, RATE_COLOUR, RATE_HARMONICS = range(6)
+
+MIN_ALPHA = 1 / 255  # fainter than one 8-bit level
+MAX_ALPHA = 0.99  # keeps 1 / (1 - alpha) finite
+MIN_LIGHT = 1e-4  # a pixel that lets less through takes no more Gaussians
+DILATION = 0.3  # square pixels added to every footprint, so that none falls between pixels
+MARGIN = 0.15  # share of the picture beyond its edge after which perspective stretches a footprint no further
+MAX_REACH = 1e7  # pixels; beyond it float32 cannot place an edge
+
+LOG_MIN_ALPHA = log2(MIN_ALPHA)
+LOG_MAX_ALPHA = log2(MAX_ALPHA)
+LOG2_E = 1.4426950408889634

@@ -1,0 +1,45 @@
+"""What a back end provides to the formulas. These are declarations; `cpu` and `cuda` define them.
+
+A *lane program* `f(i, ...)` handles one element per lane. On the CPU `i` is the first of 16 consecutive indices;
+on the GPU it is a block of indices. Either way `load(array, i)` gives each lane its own element.
+
+A *row program* `f(i, group, ...)` handles one item, and the lanes are 16 channels of that item.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, TypeAlias
+
+Value: TypeAlias = Any  # a float per lane, or one for all
+Mask: TypeAlias = Any  # a truth value per lane
+Index: TypeAlias = Any
+Values: TypeAlias = Any  # a tuple of them: a vector, a quaternion, a record
+Floats: TypeAlias = Annotated[Any, "float32"]  # the address of a contiguous tensor
+Ints: TypeAlias = Annotated[Any, "int32"]
+Longs: TypeAlias = Annotated[Any, "int64"]
+
+sqrt: Callable[[Value], Value]
+exp2: Callable[[Value], Value]  # defined within ±120
+log2: Callable[[Value], Value]
+floor: Callable[[Value], Value]
+magnitude: Callable[[Value], Value]
+minimum: Callable[[Value, Value], Value]
+maximum: Callable[[Value, Value], Value]
+where: Callable[[Mask, Value, Value], Value]
+anywhere: Callable[[Mask], bool]
+whole: Callable[[Value], Index]  # truncates
+zeros: Callable[[Index], Value]
+unrolled: Callable[[int, int], Iterable[int]]  # a range whose counter may index a tuple
+
+fetch: Callable[[Any, Index], Any]  # one number, shared by the lanes
+load: Callable[[Floats, Index], Value]
+store: Callable[[Floats, Index, Value], None]
+load_record: Callable[[Floats, Index], Values]  # each lane's row of an [N, 16] array, as 16 values
+store_record: Callable[[Floats, Index, Values], None]  # missing trailing values are unspecified
+load_row: Callable[[Floats, Index], Value]  # one row of an [N, 16] array, a channel a lane
+store_row: Callable[[Floats, Index, Value], None]
+add_row: Callable[[Floats, Index, Value], None]  # items may share a row; groups may not
+
+
+def __getattr__(name: str) -> None:
+    if name not in __annotations__:
+        raise AttributeError(name)

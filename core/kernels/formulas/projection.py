@@ -1,0 +1,129 @@
+"""From a Gaussian in the world to an ellipse on the screen."""
+
+from .harmonics import shade
+from .layout import (
+    CHORD,
+    DILATION,
+    EYE,
+    FOCAL,
+    LOG2_E,
+    LOG_MIN_ALPHA,
+    MARGIN,
+    MAX_REACH,
+    NEAR,
+    PRINCIPAL,
+    REACH,
+    ROTATION,
+    SIZE,
+    SLOPE,
+    TIP,
+)
+from .poses import pose_of, posed
+from .primitives import (
+    Floats,
+    Index,
+    Value,
+    Values,
+    anywhere,
+    fetch,
+    floor,
+    log2,
+    magnitude,
+    maximum,
+    sqrt,
+    store_record,
+    where,
+)
+from .vectors import clamp, column_of, cross, dot, exp, fetch3, minus, scaled, times, unrotate
+
+
+def screen_axis(view: Floats, axis: int, offset: Values, nearness: Value) -> Values:
+    """Along one screen axis: the pixel coordinate of a point `offset` from the eye, the coordinate's Jacobian as
+    limited by MARGIN, the point's slope from the optical axis, and that slope as limited."""
+    focal, principal, size = fetch(view, FOCAL + axis), fetch(view, PRINCIPAL + axis), fetch(view, SIZE + axis)
+    sideways = fetch3(view, ROTATION + 3 * axis)
+    slope = dot(sideways, offset) * nearness
+    limited = clamp(slope, (-MARGIN * size - principal) / focal, ((1.0 + MARGIN) * size - principal) / focal)
+    jacobian = scaled(minus(sideways, scaled(fetch3(view, ROTATION + 6), limited)), focal * nearness)
+    return focal * slope + principal, jacobian, slope, limited
+
+
+def footprint(quat: Values, scales: Values, across: Values, down: Values) -> Values:
+    """The Gaussian's axes along screen x and y; the dilated covariance xx, xy, yy; one over its determinant."""
+    a, b = times(unrotate(quat, across), scales), times(unrotate(quat, down), scales)
+    xx, yy, area = dot(a, a) + DILATION, dot(b, b) + DILATION, cross(a, b)
+    # xx yy - xy² would cancel to nothing for a needle.
+    return a, b, (xx, dot(a, b), yy), 1.0 / (dot(area, area) + DILATION * (xx + yy - DILATION))
+
+
+def scales_of(log_scales: Values) -> Values:
+    return exp(log_scales[0]), exp(log_scales[1]), exp(log_scales[2])
+
+
+def project(
+    i: Index, table: Floats, rows: int, harmonics: int, poses: Floats, moving: int, view: Floats, screen: Floats
+) -> Values:
+    """Write each Gaussian's record to `screen`, and return its centre, reach and depth."""
+    at = column_of(i, rows)
+    mean, log_scales, quat, logit, first = posed(table, at, pose_of(poses, i, moving))
+    offset = minus(mean, fetch3(view, EYE))
+    depth = dot(fetch3(view, ROTATION + 6), offset)
+    nearness = 1.0 / maximum(depth, fetch(view, NEAR))
+    x, across, _, _ = screen_axis(view, 0, offset, nearness)
+    y, down, _, _ = screen_axis(view, 1, offset, nearness)
+    _a, _b, covariance, inverse = footprint(quat, scales_of(log_scales), across, down)
+    xx, xy, yy = covariance
+
+    log_opacity = -log2(1.0 + exp(-logit))
+    level = maximum(log_opacity - LOG_MIN_ALPHA, 0.0) * (2.0 / LOG2_E)
+    wide, high = sqrt(level * xx), sqrt(level * yy)
+    half_width, half_height = 0.5 * fetch(view, SIZE), 0.5 * fetch(view, SIZE + 1)
+    # Each test is false for NaN, so a broken Gaussian is never drawn.
+    visible = (depth > fetch(view, NEAR)) & (level > 0.0) & (wide + high < MAX_REACH)
+    visible = visible & (magnitude(x - half_width) < half_width + wide)
+    visible = visible & (magnitude(y - half_height) < half_height + high)
+    x, y = where(visible, x, 0.0), where(visible, y, 0.0)
+    wide, high = where(visible, wide, -MAX_REACH), where(visible, high, -MAX_REACH)
+
+    colour = first
+    if anywhere(visible):
+        colour = shade(table, at, harmonics, first, scaled(offset, 1.0 / sqrt(dot(offset, offset))))
+    k = LOG2_E * inverse
+    store_record(
+        screen,
+        i,
+        (
+            x,
+            y,
+            -0.5 * k * yy,
+            k * xy,
+            -0.5 * k * xx,
+            log_opacity,
+            maximum(colour[0], 0.0),
+            maximum(colour[1], 0.0),
+            maximum(colour[2], 0.0),
+            depth,
+            wide,
+            high,
+            xy / yy,
+            sqrt(level / (yy * inverse)),
+            xy / xx * wide,
+        ),
+    )
+    return x, y, wide, high, depth
+
+
+def span(splat: Values, top: Value, bottom: Value) -> Values:
+    """The least and greatest dx of a projected Gaussian where top <= dy <= bottom; reversed if it misses."""
+    high = splat[REACH + 1]
+    flat = 1.0 / (high * high)
+    left_at, right_at = clamp(-splat[TIP], top, bottom), clamp(splat[TIP], top, bottom)
+    left = splat[SLOPE] * left_at - splat[CHORD] * sqrt(maximum(1.0 - left_at * left_at * flat, 0.0))
+    right = splat[SLOPE] * right_at + splat[CHORD] * sqrt(maximum(1.0 - right_at * right_at * flat, 0.0))
+    return left, where((top <= high) & (bottom >= -high), right, -MAX_REACH)
+
+
+def cell_range(low: Value, high: Value, size: Value, cells: Value) -> Values:
+    """First and one past last of the cells, `size` pixels each, with a pixel centre from `low` to `high`."""
+    first = clamp(floor(-floor(0.5 - low) * (1.0 / size)), 0.0, cells)
+    return first, clamp(floor((high - 0.5) * (1.0 / size)) + 1.0, first, cells)

@@ -1,0 +1,149 @@
+"""3D Gaussian Splatting: a still scene, or the resting shape of a moving one."""
+
+from collections.abc import Iterator
+from math import inf, log
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera import Camera
+from ..kernels import Kernels, Parameters, bias_correction
+from ..kernels.formulas.layout import LANES, LOG_SCALE, LOGIT, MEAN, STATISTICS
+from ..kernels.jobs import Lesson
+from ..scenes.extent import Extent
+from ..schedule import Clock
+from ..settings import Settings
+from ..splats import density
+from ..splats.rasterizer import Colour, Picture, rasterize
+from ..splats.splats import Splats, rows_of, table_of, table_of_splats
+
+SHORTEST_ROUND = 25  # steps; fewer say little about where Gaussians are missing
+
+
+class Gaussians:
+    def __init__(self, kernels: Kernels, extent: Extent, settings: Settings, state: dict[str, Tensor]) -> None:
+        """From what `state()` gave. Only "gaussians.values" is needed to start."""
+        self.kernels, self.extent, self.settings = kernels, extent, settings
+        rows = state["gaussians.values"]
+        moments = (state.get(f"gaussians.{name}", torch.zeros_like(rows)) for name in ("first", "second"))
+        self._hold(rows, *moments, state.get("gaussians.statistics"))
+        self._rounds, self._resets, self._round_step = state.get("gaussians.counters", torch.zeros(3).long()).tolist()
+        self._pixels = 1
+
+    @classmethod
+    def of(cls, kernels: Kernels, extent: Extent, settings: Settings, splats: Splats) -> Self:
+        return cls(kernels, extent, settings, {"gaussians.values": splats.rows()})
+
+    def _hold(self, rows: Tensor, first: Tensor, second: Tensor, statistics: Tensor | None = None) -> None:
+        device = self.kernels.device
+        self.count = len(rows)
+        self._state = Parameters(table_of_splats(rows.to(device)), table_of(first.to(device)), table_of(second.to(device)))
+        self._statistics = table_of(rows.new_zeros(len(rows), STATISTICS) if statistics is None else statistics).to(device)
+
+    def state(self) -> dict[str, Tensor]:
+        tables = {**vars(self._state), "statistics": self._statistics}
+        counters = torch.tensor([self._rounds, self._resets, self._round_step])
+        return {"gaussians.counters": counters} | {f"gaussians.{k}": rows_of(v, self.count) for k, v in tables.items()}
+
+    @property
+    def slots(self) -> int:
+        """The count with the table's padding: the length of an array of poses."""
+        return len(self._state.values) * LANES
+
+    def draw(self, camera: Camera, time: float, background: Colour, poses: Tensor | None = None) -> Picture:
+        return Picture(rasterize(self.kernels, self._state.values, camera, background, self.extent.near, poses)[0])
+
+    def splats(self, time: float, poses: Tensor | None = None) -> Splats:
+        return Splats.of_rows(rows_of(self._posed(self._state.values, poses), self.count))
+
+    def cloud(self, poses: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Means [N, 3] and opacities [N]."""
+        table = self._posed(self._state.values[:, : LOGIT + 4], poses)
+        return rows_of(table[:, MEAN:LOG_SCALE], self.count), table[:, LOGIT].flatten()[: self.count].sigmoid()
+
+    def clouds(self) -> Iterator[tuple[Tensor, Tensor]]:
+        yield self.cloud()
+
+    def _posed(self, table: Tensor, poses: Tensor | None) -> Tensor:
+        if poses is not None:
+            table = table.clone(memory_format=torch.contiguous_format)
+            self.kernels.backend.each_lane("bake", self.slots, table, table.shape[1], poses)
+        return table
+
+    def choose_view(self, times: np.ndarray, clock: Clock) -> int:
+        """Every view once, in a new order each time round."""
+        epoch, place = divmod(clock.step, len(times))
+        return int(clock.random("views", epoch).permutation(len(times))[place])
+
+    def learn(
+        self, camera: Camera, time: float, photo: Tensor, background: Colour, clock: Clock, poses: Tensor | None = None
+    ) -> Tensor:
+        """With `poses`, their gradient is left in `d_poses`."""
+        kernels, settings, state = self.kernels, self.settings, self._state
+        degree = min(clock.periods(settings.band_every), settings.sh_degree)
+        image, raster = rasterize(kernels, state.values, camera, background, self.extent.near, poses, degree, planes=3)
+        errors, d_image = kernels.compare(image, photo, background, settings.ssim_weight)
+
+        correction = bias_correction(clock.step)
+        position = clock.decayed(settings.position_rate * self.extent.scale, settings.position_decay)
+        others = (
+            settings.scale_rate,
+            settings.rotation_rate,
+            settings.opacity_rate,
+            settings.colour_rate,
+            settings.harmonics_rate,
+        )
+        rates = [position * correction, *(clock.decayed(rate * correction, settings.rate_decay) for rate in others)]
+        harmonics = 1 if clock.step % settings.harmonics_every else (degree + 1) ** 2
+        self.d_poses = kernels.buffers.get("d_poses", 0 if poses is None else self.slots, LANES)
+        lesson = Lesson(
+            state.first, state.second, harmonics, kernels.floats(rates), settings.dense_adam, self._statistics, self.d_poses
+        )
+        raster.learn(d_image, lesson)
+        self._pixels = camera.width * camera.height
+        return errors
+
+    def maintain(self, clock: Clock) -> bool:
+        settings = self.settings
+        rounds, resets = clock.periods(settings.densify_every), clock.periods(settings.reset_every)
+        if rounds <= self._rounds or clock.step - self._round_step < SHORTEST_ROUND:
+            return False
+        if not settings.densify_from < clock.progress < settings.densify_until:
+            return False
+        self._rounds = rounds
+        self.densify(clock, forced=False)
+        if resets > self._resets:
+            self._resets = resets
+            self.reset_opacity()
+        return True
+
+    def densify(self, clock: Clock, forced: bool = True) -> None:
+        """Prune; clone the small Gaussians that the photos pull at and split the large; restore spatial order."""
+        settings, scale = self.settings, self.extent.scale
+        rows, first, second = (rows_of(table, self.count) for table in vars(self._state).values())
+        splats, statistics = Splats.of_rows(rows), rows_of(self._statistics, self.count)
+        largest = settings.prune_size * scale if self._resets else inf
+        kept = density.survivors(splats, statistics, settings, largest, self._pixels)
+        parents = density.parents(splats, statistics, kept, settings, forced)
+        large = splats.log_scales[parents].amax(1).exp() > settings.split_above * scale
+
+        random, children, divided = clock.random("split"), rows[parents], parents[large]
+        children[large] = density.split(children[large], random)
+        rows[divided] = density.split(rows[divided], random)
+        first[divided] = second[divided] = 0
+
+        sources = torch.cat([kept, parents])
+        order = density.spatial_order(torch.cat([splats.means[kept], children[:, MEAN:LOG_SCALE]]))
+        rows, first, second = (each.index_select(0, sources[order]) for each in (rows, first, second))
+        born = (order >= len(kept)).nonzero()[:, 0]
+        rows[born] = children[order[born] - len(kept)]
+        first[born] = second[born] = 0
+        self._hold(rows, first, second)
+        self._round_step = clock.step
+
+    def reset_opacity(self) -> None:
+        ceiling = self.settings.reset_to
+        self._state.values[:, LOGIT].clamp_(max=log(ceiling / (1 - ceiling)))
+        self._state.first[:, LOGIT] = self._state.second[:, LOGIT] = 0

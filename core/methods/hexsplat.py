@@ -1,0 +1,74 @@
+"""Gaussians moved by a HexPlane."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from torch import Tensor
+
+from ..camera import Camera
+from ..schedule import Clock
+from ..splats.rasterizer import Colour, Picture
+from ..splats.splats import Splats
+from .gaussians import Gaussians
+from .motion import Motion, X
+
+FIRST_VIEWS = int(X("FIRST", 8))  # nearest to the middle of time; they give the resting shape
+FRONTIER = X("FRONTIER", 0.3)  # share of the steps spent on the newest views while the span widens
+MASK_TIMES = 24
+
+
+def by_nearness(times: np.ndarray) -> np.ndarray:
+    """The order in which views join the training."""
+    return np.argsort(np.abs(times - np.median(times)), kind="stable")
+
+
+class Hexsplat:
+    def __init__(self, gaussians: Gaussians, state: dict[str, Tensor]) -> None:
+        self._gaussians, self.extent = gaussians, gaussians.extent
+        self._motion = Motion(gaussians.kernels, gaussians.extent, gaussians.settings, state)
+        if "motion.nodes" not in state:
+            self._bind(Clock(0, 0, gaussians.settings.seed))
+
+    def _bind(self, clock: Clock) -> None:
+        self._motion.bind(*self._gaussians.cloud(), self._gaussians.slots, clock.random("nodes"))
+
+    @property
+    def count(self) -> int:
+        return self._gaussians.count
+
+    def state(self) -> dict[str, Tensor]:
+        return self._gaussians.state() | self._motion.state()
+
+    def draw(self, camera: Camera, time: float, background: Colour) -> Picture:
+        return self._gaussians.draw(camera, time, background, self._motion.poses(time))
+
+    def splats(self, time: float) -> Splats:
+        return self._gaussians.splats(time, self._motion.poses(time))
+
+    def clouds(self) -> Iterator[tuple[Tensor, Tensor]]:
+        return (self._gaussians.cloud(self._motion.poses(time)) for time in np.linspace(0, 1, MASK_TIMES))
+
+    def choose_view(self, times: np.ndarray, clock: Clock) -> int:
+        """Time is learned outward from its middle, so that each new view needs only a small further move."""
+        until = self._gaussians.settings.widen_until
+        if clock.progress >= until:
+            self._motion.widen(0.0, 1.0)
+            return self._gaussians.choose_view(times, clock)
+        joined = by_nearness(times)[: FIRST_VIEWS + int(clock.progress / until * max(len(times) - FIRST_VIEWS + 1, 0))]
+        self._motion.widen(float(times[joined].min()), float(times[joined].max()))
+        random = clock.random("views")
+        return int(random.choice(joined[-max(FIRST_VIEWS, len(times) // 16) :] if random.random() < FRONTIER else joined))
+
+    def learn(self, camera: Camera, time: float, photo: Tensor, background: Colour, clock: Clock) -> Tensor:
+        errors = self._gaussians.learn(camera, time, photo, background, clock, self._motion.poses(time))
+        self._motion.learn(self._gaussians.d_poses, clock)
+        return errors
+
+    def maintain(self, clock: Clock) -> bool:
+        if changed := self._gaussians.maintain(clock):
+            self._bind(clock)
+        return changed
+
+    def densify(self, clock: Clock) -> None:
+        self._gaussians.densify(clock)
+        self._bind(clock)

@@ -1,0 +1,140 @@
+"""The motion field: a HexPlane read at control points, whose poses the Gaussians between them blend."""
+
+import os
+from math import ceil, floor
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from ..hexplane.planes import TIME, HexPlane
+from ..kernels import Kernels, Parameters
+from ..kernels.formulas.layout import FADE, GROW, LANES, PADDING, PIVOT, SHIFT, TINT, TURN
+from ..scenes.extent import Extent
+from ..schedule import Clock
+from ..settings import Settings
+from .decoder import Decoder, decode, decode_backward
+
+X = lambda k, d: float(os.environ.get(k, d))
+LINKS = int(X("LINKS", 4))  # control points that one Gaussian follows
+PARTNERS = int(X("PARTNERS", 8))  # neighbours that one control point is held to
+SLACK = X("SLACK", 1e-3)  # scene scales that two neighbours may drift before holding them costs only linearly
+
+
+class Motion:
+    def __init__(self, kernels: Kernels, extent: Extent, settings: Settings, state: dict[str, Tensor]) -> None:
+        """From what `state()` gave. Without it nothing moves, and `bind` must come before `poses`."""
+        self._kernels, self._extent, self._settings = kernels, extent, settings
+        size = np.subtract(extent.high, extent.low)
+        finest = np.append(settings.plane_size * size / size.max(), settings.time_size)
+        levels = [(4 * np.ceil(finest / 2**level / 4 - 1e-6)).astype(int).tolist() for level in range(settings.plane_levels)]
+        self._planes = HexPlane(kernels, levels)
+        self._stencil = self._planes.smoothness_stencil(settings.space_smoothness, settings.time_smoothness)
+        decoder = Decoder([self._planes.pairs * LANES, settings.decoder_width, settings.decoder_width, LANES])
+
+        held = {name.removeprefix("motion."): value for name, value in state.items() if name.startswith("motion.")}
+        held = {name: value.to(kernels.device) for name, value in (held or self._untrained(decoder)).items()}
+        self._cells, self._network = (
+            Parameters(held[f"{part}.values"], held.get(f"{part}.first"), held.get(f"{part}.second"))
+            for part in ("planes", "decoder")
+        )
+        self._d_cells, self._d_network = torch.empty_like(self._cells.values), torch.zeros_like(self._network.values)
+        self._layers, self._d_layers = decoder.layers(self._network.values), decoder.layers(self._d_network)
+        self.window: tuple[float, float] = tuple(held["window"].tolist())
+        if "nodes" in held:
+            self._place(held["nodes"])
+            self._partners, self._links, self._weights = held["partners"], held["links"], held["weights"]
+
+        self._gain = torch.zeros(LANES, device=kernels.device)  # a pose per unit of the decoder's output
+        self._gain[SHIFT:TURN] = X("GSHIFT", 0.1) * extent.scale
+        self._gain[TURN + 1 : GROW] = X("GTURN", 0.5)
+        self._gain[GROW], self._gain[FADE], self._gain[TINT:PIVOT] = X("GGROW", 0.1), X("GFADE", 0.3), X("GTINT", 0.3)
+
+    def _untrained(self, decoder: Decoder) -> dict[str, Tensor]:
+        """Features start smooth in space and constant in time."""
+        random = Clock(0, 0, self._settings.seed).random("motion")
+        cells = torch.ones(self._planes.cell_count, LANES)
+        for plane in self._planes.planes:
+            if plane.down != TIME:
+                k = int(X("INITRES", 4))
+                coarse = torch.from_numpy(random.normal(0, X("INIT", 0.3), (1, LANES, k, k)))
+                smooth = torch.nn.functional.interpolate(coarse, (plane.height, plane.width), mode="bilinear")
+                plane.of(cells).copy_(smooth[0].permute(1, 2, 0))
+        window = torch.tensor([0.0, 1.0], dtype=torch.float64)
+        return {"planes.values": cells, "decoder.values": decoder.untrained(random), "window": window}
+
+    def state(self) -> dict[str, Tensor]:
+        held = {"nodes": self._nodes, "partners": self._partners, "links": self._links, "weights": self._weights}
+        held["window"] = torch.tensor(self.window, dtype=torch.float64)
+        for part, parameters in (("planes", self._cells), ("decoder", self._network)):
+            held |= {f"{part}.{name}": value for name, value in vars(parameters).items()}
+        return {f"motion.{name}": value.clone() for name, value in held.items()}
+
+    def _place(self, nodes: Tensor) -> None:
+        self._nodes = nodes
+        low, high = nodes.new_tensor(self._extent.low), nodes.new_tensor(self._extent.high)
+        self._points = torch.nn.functional.pad((nodes - low) / (high - low), (0, 1))
+        self._rest = nodes.new_zeros(len(nodes), LANES)
+        self._rest[:, PIVOT : PIVOT + 3] = nodes
+
+    def bind(self, means: Tensor, opacities: Tensor, slots: int, random: np.random.Generator) -> None:
+        """Choose control points among Gaussians that are in spatial order, and link every Gaussian to the nearest."""
+        count, device = ceil(self._settings.nodes / PADDING) * PADDING, means.device
+        points, mass = means.cpu().numpy(), np.cumsum(opacities.cpu().numpy() + 1e-6, dtype=np.float64)
+        nodes = points[np.searchsorted(mass, (np.arange(count) + random.random()) / count * mass[-1])]
+        nodes = nodes + random.normal(0, 1e-4 * self._extent.scale, nodes.shape)  # one Gaussian may be chosen twice
+        self._place(torch.from_numpy(nodes).to(means))
+
+        # A weight reaches zero where the next control point takes over, so poses are continuous in space.
+        distances, nearest = KDTree(nodes).query(points, LINKS + 1, workers=-1)
+        weights = np.square(1 - distances[:, :-1] / distances[:, -1:].clip(1e-30)) + 1e-9
+        padding = ((0, slots - len(points)), (0, 0))
+        self._links = torch.from_numpy(np.pad(nearest[:, :-1], padding)).to(device, torch.int32)
+        self._weights = torch.from_numpy(np.pad(weights / weights.sum(1, keepdims=True), padding)).to(means)
+
+        # Neighbours are those that stay near at all times, not those that touch at rest.
+        paths = torch.cat([self._node_poses(time)[0][:, SHIFT:TURN] + self._nodes for time in np.linspace(*self.window, 5)], 1)
+        paths = paths.cpu().numpy()
+        self._partners = torch.from_numpy(KDTree(paths).query(paths, PARTNERS + 1)[1][:, 1:].T.copy()).to(device)
+
+    def widen(self, low: float, high: float) -> None:
+        """Let time run from `low` to `high`. Cells that enter the span start as their trained neighbours."""
+        for plane in self._planes.time_planes(self._cells.values):
+            last = len(plane) - 1
+            first, end = floor(self.window[0] * last), ceil(self.window[1] * last)
+            if X("COPY", 1) and floor(low * last) < first:
+                plane[:first] = plane[first]
+            if X("COPY", 1) and ceil(high * last) > end:
+                plane[end + 1 :] = plane[end]
+        self.window = (low, high)
+
+    def _node_poses(self, time: float) -> tuple[Tensor, list[Tensor]]:
+        self._points[:, TIME] = min(max(time, self.window[0]), self.window[1])
+        values = decode(self._layers, self._planes.read(self._cells.values, self._points))
+        return torch.addcmul(self._rest, values[-1], self._gain), values
+
+    def poses(self, time: float) -> Tensor:
+        """[slots, 16], valid until the next call."""
+        self._last = self._node_poses(time)
+        out = self._kernels.buffers.get("poses", len(self._links), LANES)
+        return self._kernels.mix(self._last[0], self._links, self._weights, out)
+
+    def learn(self, d_poses: Tensor, clock: Clock) -> None:
+        """One step, from the gradient at what `poses` last returned."""
+        kernels, settings, scale = self._kernels, self._settings, self._extent.scale
+        node_poses, values = self._last
+        d_nodes = kernels.unmix(d_poses, self._links, self._weights, len(node_poses))
+
+        partners = self._partners[clock.step % PARTNERS]  # one each a step; Adam's momentum averages them
+        others = node_poses.index_select(0, partners)
+        terms = kernels.floats([clock.decayed(settings.rigidity, X("RDECAY", 1)) / (scale * len(partners)), SLACK * scale])
+        kernels.backend.each_lane("rigidity", len(partners), node_poses, others, terms)
+        d_nodes.add_(node_poses).index_add_(0, partners, others)
+
+        d_features = decode_backward(self._layers, values, d_nodes.mul_(self._gain), self._d_layers)
+        kernels.mix(self._cells.values, *self._stencil, self._d_cells)
+        self._planes.read_backward(self._cells.values, self._points, d_features, self._d_cells)
+        decay = settings.motion_decay
+        self._cells.descend(kernels, self._d_cells, clock.decayed(settings.plane_rate, decay), clock.step)
+        self._network.descend(kernels, self._d_network, clock.decayed(settings.decoder_rate, decay), clock.step)

@@ -1,0 +1,32 @@
+"""Reading captures. Each layout has a module with `detect` and `load`, and all give the same `Scene`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import UserError
+from . import blender, colmap
+from .scene import Scene
+
+LAYOUTS = (blender, colmap)
+DEMO = Path(__file__).parents[2] / "assets" / "demo"
+
+
+def open_scene(folder: Path | str, holdout: int | None = None) -> Scene:
+    """Read the cameras and the images' headers. Without test views of its own, every `holdout`th by name is one."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder." if folder.exists() else f"{folder} does not exist.")
+    layout = next((layout for layout in LAYOUTS if layout.detect(folder)), None)
+    if not layout:
+        raise UserError(f"{folder} is in no known layout: it has no transforms_train.json and no COLMAP model in sparse.")
+    scene: Scene = layout.load(folder)
+    if not scene.train:
+        example = f" (such as {scene.skipped[0]})" if scene.skipped else ""
+        raise UserError(f"{folder} has no readable training image{example}.")
+    if holdout and not scene.test:
+        test = sorted(scene.train, key=lambda view: view.name)[::holdout]
+        held = set(test)
+        scene = replace(scene, train=[view for view in scene.train if view not in held], test=test)
+        if not scene.train:
+            raise UserError(f"--holdout {holdout} leaves {folder} no view to train on.")
+    return scene

@@ -1,0 +1,81 @@
+"""Where a scene is, how large, and which way is up: all from its cameras and points."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..camera import Array, Camera, unit
+from ..errors import UserError
+
+Triple = tuple[float, float, float]
+STRAY = 2  # per cent of the points, at each end of each axis, that the bounds leave out
+FARTHEST = 2000  # scene sizes from the origin; float32 then still resolves a quarter of a pixel at a focal length of 1000
+
+
+@dataclass(frozen=True)
+class Extent:
+    low: Triple  # corners of the box that holds the content
+    high: Triple
+    focus: Triple  # what the cameras look at
+    eye: Triple  # a good place to look from
+    up: Triple  # unit
+    fov: float  # vertical, radians
+    scale: float  # the length that rates and thresholds are shares of: about the cameras' distance
+
+    @property
+    def near(self) -> float:
+        return 0.01 * self.scale
+
+    @classmethod
+    def of_capture(cls, cameras: list[Camera], points: Array) -> Self:
+        eyes = np.array([camera.eye for camera in cameras])
+        rights, downs, forwards = np.array([camera.axes for camera in cameras]).transpose(1, 0, 2)
+        middle = eyes.mean(0)
+        spread = 1.1 * np.linalg.norm(eyes - middle, axis=1).max()
+        if len(points):
+            depth = np.median(np.linalg.norm(points - middle, axis=1))
+        else:
+            depth = 4 * spread or 1.0
+
+        # The point nearest to all optical axes; where they are parallel, the one at a plausible depth.
+        across = np.eye(3) - forwards[:, :, None] * forwards[:, None]
+        guess, doubt = middle + depth * forwards.mean(0), 1e-4 * len(cameras)
+        focus = np.linalg.solve(across.sum(0) + doubt * np.eye(3), np.einsum("nij,nj->i", across, eyes) + doubt * guess)
+        if np.median(((focus - eyes) * forwards).sum(1)) < 0.1 * spread:  # the cameras look outward
+            focus = middle + depth * forwards[len(cameras) // 2]
+        distance = float(np.median(np.linalg.norm(eyes - focus, axis=1))) or 1.0
+
+        # People hold cameras level, so up is what no camera's x axis has any of.
+        leaning = -downs.mean(0) - 1e-6 * downs[0]
+        up = unit(np.linalg.solve(rights.T @ rights / len(cameras) + 1e-3 * np.eye(3), leaning))
+
+        half = distance * np.median([max(c.width / c.fx, c.height / c.fy) / 2 for c in cameras])
+        low, high = _bounds(points, 0.01 * distance) if len(points) >= 100 else (focus - half, focus + half)
+        scale = max(distance, float(spread))
+        if np.abs(focus).max() > FARTHEST * scale:
+            raise UserError("The scene lies too far from its origin for 32-bit numbers; shift its coordinates nearer.")
+        # Of the cameras, one that has the focus straight ahead and looks slightly down on it.
+        towards = (focus - eyes) / np.linalg.norm(focus - eyes, axis=1, keepdims=True).clip(1e-30)
+        best = cameras[np.argmax(10 * (towards * forwards).sum(1) - np.abs(forwards @ up + 0.35))]
+        fov = 2 * np.arctan(best.height / 2 / best.fy)
+        return cls(_triple(low), _triple(high), _triple(focus), _triple(best.eye), _triple(up), float(fov), scale)
+
+    @classmethod
+    def of_cloud(cls, points: Array) -> Self:
+        """For a splat file, which has no cameras. Most are stored with y pointing down."""
+        low, high = _bounds(points if len(points) else np.zeros((1, 3)), 1e-3)
+        focus, distance = (low + high) / 2, 1.5 * float(np.linalg.norm(high - low))
+        eye = focus + distance * unit(np.array([0, -0.3, -1]))
+        return cls(_triple(low), _triple(high), _triple(focus), _triple(eye), (0.0, -1.0, 0.0), 0.7, distance)
+
+
+def _bounds(points: Array, margin: float) -> tuple[Array, Array]:
+    low, high = np.percentile(points, (STRAY, 100 - STRAY), axis=0)
+    room = 0.05 * (high - low) + margin
+    return low - room, high + room
+
+
+def _triple(vector: Array) -> Triple:
+    x, y, z = vector.tolist()
+    return x, y, z

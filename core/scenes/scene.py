@@ -1,0 +1,58 @@
+"""What every dataset layout is read into."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..camera import Array, Camera
+from ..errors import UserError
+
+
+@dataclass(frozen=True)
+class Lens:
+    """A distorting lens, as COLMAP describes it at the size of the image file."""
+
+    model: str
+    width: int
+    height: int
+    parameters: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    name: str
+    path: Path
+    camera: Camera  # at full size, after undistortion
+    time: float = 0.0  # 0 to 1
+    lens: Lens | None = None
+
+    def __post_init__(self) -> None:
+        camera = self.camera
+        if not np.isfinite([*camera.world_from_camera.ravel(), camera.fx, camera.fy, camera.cx, camera.cy]).all():
+            raise UserError(f"The camera of {self.path} has a value that is not a finite number.")
+        if min(camera.fx, camera.fy) <= 0:
+            raise UserError(f"The camera of {self.path} has a focal length that is not positive.")
+        if not np.allclose(camera.axes @ camera.axes.T, np.eye(3), atol=1e-2):
+            raise UserError(f"The pose of {self.path} is not a rotation and a translation.")
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    folder: Path
+    format: str
+    train: list[View]
+    val: list[View] = field(default_factory=list)
+    test: list[View] = field(default_factory=list)
+    points: Array = field(default_factory=lambda: np.empty((0, 3)))  # [N, 3] world units
+    colours: Array = field(default_factory=lambda: np.empty((0, 3)))  # [N, 3] 0 to 1
+    skipped: list[str] = field(default_factory=list)  # images that are missing or unreadable
+
+    @property
+    def views(self) -> list[View]:
+        return self.train + self.val + self.test
+
+
+def instants(views: Iterable[View]) -> list[float]:
+    return sorted({view.time for view in views})

@@ -1,0 +1,23 @@
+"""Where a run is, and what follows from that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Clock:
+    step: int  # steps finished
+    progress: float  # 0 to 1
+    seed: int
+
+    def random(self, purpose: str, occasion: int | None = None) -> np.random.Generator:
+        """Numbers that depend only on the seed, the purpose and the step, so a run has no random state to save."""
+        return np.random.default_rng([self.seed, self.step if occasion is None else occasion, *purpose.encode()])
+
+    def decayed(self, first: float, last_over_first: float) -> float:
+        return float(first * last_over_first**self.progress)
+
+    def periods(self, length: float) -> int:
+        """How many whole periods of this fraction of the run have passed."""
+        return int(self.progress / max(length, 1e-9) + 1e-6)

@@ -1,0 +1,1 @@
+"""Sets of Gaussians: storing, drawing, starting, growing and pruning them."""

@@ -1,0 +1,60 @@
+"""Density control: which Gaussians to clone, split and prune. Runs every few hundred steps, so it is plain PyTorch."""
+
+from math import ceil, log
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..kernels.formulas.layout import COVER, PULL, SEEN, STRAIN
+from ..settings import DensitySettings
+from .splats import Splats
+
+SPLIT_SHRINK = 1.6
+FORCED_SHARE = 0.1  # what a round that the user asks for adds at least
+
+
+def survivors(splats: Splats, statistics: Tensor, settings: DensitySettings, largest: float, pixels: int) -> Tensor:
+    """Indices of the Gaussians to keep: never none, and never more than the cap."""
+    keep = (splats.logits.sigmoid() >= settings.prune_opacity) & (splats.log_scales.amax(1).exp() <= largest)
+    keep &= (statistics[:, COVER] * pixels >= settings.prune_cover) | (statistics[:, SEEN] < ENOUGH_VIEWS)
+    kept = keep.nonzero()[:, 0] if keep.any() else torch.arange(len(splats), device=keep.device)
+    if len(kept) > settings.max_gaussians:
+        kept = kept[splats.logits[kept].topk(settings.max_gaussians).indices]
+    return kept
+
+
+ENOUGH_VIEWS = 50  # seen in fewer steps, a Gaussian may only have been hidden
+
+
+def parents(splats: Splats, statistics: Tensor, kept: Tensor, settings: DensitySettings, forced: bool) -> Tensor:
+    """Indices of the kept Gaussians that are to become two."""
+    need = (statistics[:, STRAIN if settings.densify_by == "strain" else PULL] / statistics[:, SEEN].clamp_min(1))[kept]
+    count = min(int((need >= settings.densify_above).sum()), ceil(settings.max_growth * len(kept)))
+    if forced:
+        count = max(count, ceil(FORCED_SHARE * len(kept)))
+        if not need.any():  # no step since the last round
+            need = splats.log_scales[kept].amax(1)
+    return kept[need.topk(min(count, settings.max_gaussians - len(kept))).indices]
+
+
+def split(rows: Tensor, random: np.random.Generator) -> Tensor:
+    """For each row, a smaller Gaussian at a point drawn from it."""
+    children = Splats.of_rows(rows := rows.clone())
+    offsets = torch.from_numpy(random.standard_normal((len(rows), 3), np.float32)).to(rows) * children.log_scales.exp()
+    w, axis = torch.nn.functional.normalize(children.quats).split([1, 3], 1)
+    twice = 2 * axis.cross(offsets, 1)
+    children.means.add_(offsets + w * twice + axis.cross(twice, 1))
+    children.log_scales.sub_(log(SPLIT_SHRINK))
+    return rows
+
+
+def spatial_order(points: Tensor) -> Tensor:
+    """Indices along a Z curve. Neighbours in memory then share bins and are visible together."""
+    sample = points[:: len(points) // 1024 + 1]
+    centre = sample.median(0).values
+    offsets = (points - centre) / (2 * (sample - centre).abs().median() + 1e-20)
+    code = (512 + 511 * offsets / (1 + offsets.abs())).int()  # squeezed, so that stray points cost no resolution
+    for shift, mask in ((16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)):
+        code = (code | code << shift) & mask
+    return (code[:, 0] | code[:, 1] << 1 | code[:, 2] << 2).argsort(stable=True)

@@ -1,0 +1,63 @@
+"""Drawing a table of Gaussians from a camera."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..camera import Camera
+from ..kernels import Kernels, Raster
+from ..kernels.formulas.layout import HARMONICS, LANES
+from ..kernels.jobs import Drawing
+
+Colour = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Picture:
+    planes: Tensor  # [5, H, W] red, green and blue over the background, alpha, the weighted sum of depths
+
+    @property
+    def colour(self) -> Tensor:
+        """[3, H, W] from 0, and may pass 1."""
+        return self.planes[:3]
+
+    @property
+    def alpha(self) -> Tensor:
+        return self.planes[3]
+
+    @property
+    def depth(self) -> Tensor:
+        """[H, W] mean distance along the optical axis of what was drawn; 0 where nothing was."""
+        return self.planes[4] / self.alpha.clamp_min(1e-6)
+
+    def clone(self) -> Self:
+        return type(self)(self.planes.clone())
+
+    def pixels(self) -> NDArray[np.uint8]:
+        """[H, W, 4] opaque RGBA in host memory."""
+        levels = self.colour.mul(255).add_(0.5).clamp_(max=255).to(torch.int32)
+        packed = levels[0].add_(levels[1], alpha=1 << 8).add_(levels[2], alpha=1 << 16).add_(-1 << 24)
+        return packed[..., None].view(torch.uint8).cpu().numpy()
+
+
+def rasterize(
+    kernels: Kernels,
+    table: Tensor,
+    camera: Camera,
+    background: Colour,
+    near: float,
+    poses: Tensor | None = None,
+    degree: int = 3,
+    planes: int = 5,
+) -> tuple[Tensor, Raster]:
+    """The first `planes` (3 or 5) of a `Picture`, and the way back to the Gaussians. The next call overwrites both."""
+    lens = (camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height)
+    view = kernels.floats([*camera.axes.ravel().tolist(), *camera.eye.tolist(), *lens, near, *background])
+    screen = kernels.buffers.get("screen", len(table) * LANES, LANES)
+    image = kernels.buffers.get("image", planes, camera.height, camera.width)
+    harmonics = min((degree + 1) ** 2, (table.shape[1] - HARMONICS) // 3)
+    return image, kernels.backend.Raster(Drawing(table, harmonics, poses, view, screen, image), kernels.buffers)

@@ -1,0 +1,64 @@
+"""A set of Gaussians as plain tensors, and as the table that the kernels read."""
+
+from dataclasses import dataclass
+from math import isqrt
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ..kernels.formulas.layout import HARMONICS, LANES, LOG_SCALE, LOGIT, MEAN, PADDING, QUAT
+
+ABSENT = -100.0  # the logit of a table's padding
+
+
+@dataclass(frozen=True)
+class Splats:
+    means: Tensor  # [N, 3] world units
+    log_scales: Tensor  # [N, 3] exp() is one standard deviation
+    quats: Tensor  # [N, 4] wxyz, any length
+    logits: Tensor  # [N] sigmoid() is the opacity
+    harmonics: Tensor  # [N, (degree + 1)², 3] colour is 0.5 plus their weighted sum
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    @property
+    def degree(self) -> int:
+        return isqrt(self.harmonics.shape[1]) - 1
+
+    @classmethod
+    def of_rows(cls, rows: Tensor) -> Self:
+        """Views into [N, values], whose columns are in a table's order."""
+        means, log_scales, quats = rows[:, MEAN:LOG_SCALE], rows[:, LOG_SCALE:QUAT], rows[:, QUAT:LOGIT]
+        return cls(means, log_scales, quats, rows[:, LOGIT], rows[:, HARMONICS:].unflatten(1, (-1, 3)))
+
+    def rows(self) -> Tensor:
+        return torch.cat([self.means, self.log_scales, self.quats, self.logits[:, None], self.harmonics.flatten(1)], 1)
+
+    def table(self) -> Tensor:
+        return table_of_splats(self.rows())
+
+
+def table_of(rows: Tensor) -> Tensor:
+    """[N, values] as [blocks, values, 16], padded with zeros."""
+    count, width = rows.shape
+    table = rows.new_empty(max(-(-count // PADDING), 1) * PADDING // LANES, width, LANES)
+    whole = count // LANES
+    table[:whole] = rows[: whole * LANES].unflatten(0, (whole, LANES)).mT
+    table[whole:] = 0
+    table[whole : whole + 1, :, : count % LANES] = rows[whole * LANES :].T
+    return table
+
+
+def table_of_splats(rows: Tensor) -> Tensor:
+    """`table_of`, with padding that is never drawn."""
+    table, (whole, rest) = table_of(rows), divmod(len(rows), LANES)
+    table[whole : whole + 1, LOGIT, rest:] = ABSENT
+    table[whole + 1 :, LOGIT] = ABSENT
+    return table
+
+
+def rows_of(table: Tensor, count: int) -> Tensor:
+    """A copy of the first `count` Gaussians as [count, values]."""
+    return table.mT.clone(memory_format=torch.contiguous_format).flatten(0, 1)[:count]

@@ -1,0 +1,1 @@
+"""The trainer, runs on disk, and the background thread that serves a window."""

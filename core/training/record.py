@@ -1,0 +1,76 @@
+"""What a run says about itself, readable without PyTorch. docs/runs.md specifies the file."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from safetensors import SafetensorError, safe_open
+
+from ..errors import UserError
+from ..scenes.extent import Extent
+from ..schedule import Clock
+from ..settings import Settings
+
+RUN_FILE = "run.safetensors"
+VERSION = 1
+
+
+def is_run(path: Path) -> bool:
+    return (path / RUN_FILE).is_file()
+
+
+@dataclass(frozen=True)
+class Record:
+    scene: str  # absolute path
+    settings: Settings  # with the method resolved
+    extent: Extent
+    instants: list[float]  # the training views' distinct times
+    step: int = 0
+    train_seconds: float = 0.0
+    gaussians: int = 0
+
+    @property
+    def clock(self) -> Clock:
+        steps, seconds = self.settings.steps, self.settings.seconds
+        progress = max(self.step / steps if steps else 0, self.train_seconds / seconds if seconds else 0)
+        return Clock(self.step, min(progress, 1.0), self.settings.seed)
+
+    def metadata(self) -> dict[str, str]:
+        return {"format": "hexsplat", "version": str(VERSION), "record": json.dumps(asdict(self))}
+
+    @classmethod
+    def of_metadata(cls, metadata: dict[str, str] | None, file: Path) -> Self:
+        if not metadata or metadata.get("format") != "hexsplat":
+            raise UserError(f"{file} is not a hexsplat run.")
+        try:
+            if (version := int(metadata["version"])) > VERSION:
+                raise UserError(f"{file} is in format {version}, from a newer hexsplat; this one reads up to {VERSION}.")
+            fields = json.loads(metadata["record"])
+            extent = Extent(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields["extent"].items()})
+            return cls(**fields | {"settings": Settings(**fields["settings"]), "extent": extent})
+        except (KeyError, TypeError, ValueError) as error:
+            raise damaged(file, error) from None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        file = run_file(folder)
+        try:
+            with safe_open(file, "numpy") as opened:
+                return cls.of_metadata(opened.metadata(), file)
+        except SafetensorError as error:
+            raise damaged(file, error) from None
+
+
+def run_file(folder: Path) -> Path:
+    if not is_run(folder):
+        raise UserError(f"{folder} is not a run: it has no {RUN_FILE}." if folder.exists() else f"{folder} does not exist.")
+    return folder / RUN_FILE
+
+
+def damaged(file: Path, error: Exception) -> UserError:
+    return UserError(f"{file} is damaged ({error}).")
+
+
+def already_a_run(folder: Path) -> UserError:
+    return UserError(f"{folder} already holds a run; give it as the path to continue it, or choose another --out.")

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+
+# Triton reads this as it is imported. With a GPU the same tests run on it instead.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+from core.kernels import Kernels
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", params=["numba", "triton"])
+def kernels(request):
+    return Kernels("cpu") if request.param == "numba" else Kernels("auto", backend="cuda")
+
+
+@pytest.fixture(scope="session")
+def cpu():
+    return Kernels("cpu")

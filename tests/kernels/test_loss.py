@@ -1,0 +1,57 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from core.kernels import Parameters
+from tests.reference import loss as twin
+from tests.samples import assert_near
+
+BACKGROUND = (1.0, 0.3, 0.0)
+
+
+def assert_matches_twin(kernels, image, photo):
+    means, gradient = kernels.compare(image.to(kernels.device), photo.to(kernels.device), BACKGROUND, 0.2)
+    x, y = image.double().requires_grad_(), twin.composite(photo, BACKGROUND)
+    error = (x - y) * ((x - y).abs() > 1e-6)
+    expected = torch.stack([error.abs().mean(), 1 - twin.ssim(x, y), error.square().mean()])
+    (0.8 * expected[0] + 0.2 * expected[1]).backward()
+    assert_close(means.cpu().double(), expected, rtol=1e-3, atol=1e-7)
+    assert_near(gradient, x.grad, 1e-3)
+
+
+def noise(width, height):
+    random = torch.Generator().manual_seed(width)
+    photo = torch.randint(256, (height, width, 4), dtype=torch.uint8, generator=random)
+    return torch.rand(3, height, width, generator=random), photo
+
+
+def test_loss_and_gradient_match_the_twin(kernels):
+    assert_matches_twin(kernels, *noise(131, 35))
+
+
+@given(st.integers(1, 210), st.integers(1, 170))
+def test_any_size_matches_the_twin(cpu, width, height):
+    assert_matches_twin(cpu, *noise(width, height))
+
+
+@pytest.mark.parametrize("corner", [(73, 89), (86, 102), (0, 0)])
+def test_skipping_equal_patches_loses_no_gradient_next_to_them(cpu, corner):
+    image, photo = noise(300, 250)
+    changed = torch.zeros(250, 300, dtype=torch.bool)
+    changed[corner[0] : corner[0] + 4, corner[1] : corner[1] + 4] = True
+    photo[..., 3] *= changed
+    assert_matches_twin(cpu, torch.where(changed, image, torch.tensor(BACKGROUND)[:, None, None]), photo)
+
+
+def test_adam_matches_pytorch(kernels):
+    random = torch.Generator().manual_seed(0)
+    expected = torch.randn(1280, generator=random).double().requires_grad_()
+    ours = Parameters(expected.detach().float().to(kernels.device))
+    optimiser = torch.optim.Adam([expected], lr=0.01, eps=1e-15)
+    for step in range(5):
+        expected.grad = torch.randn(1280, generator=random).double() * 10.0**-step
+        optimiser.step()
+        ours.descend(kernels, expected.grad.float().to(kernels.device), 0.01, step)
+    assert_close(ours.values.cpu(), expected.detach().float())

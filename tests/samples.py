@@ -1,0 +1,35 @@
+"""Random inputs that several tests share."""
+
+from dataclasses import replace
+
+import torch
+
+from core.camera import Camera
+from core.splats.splats import Splats
+
+
+def random_splats(count, degree=3, size=0.1, seed=0):
+    random = torch.Generator().manual_seed(seed)
+
+    def normal(*shape):
+        return torch.randn(count, *shape, generator=random)
+
+    log_scales = torch.tensor(size).log() + 0.7 * normal(3)
+    return Splats(0.5 * normal(3), log_scales, normal(4), 1 + 2.5 * normal(), 0.6 * normal((degree + 1) ** 2, 3))
+
+
+def random_poses(count, seed=1):
+    return 0.2 * torch.randn(count, 16, generator=torch.Generator().manual_seed(seed))
+
+
+def odd_camera(width=45, height=35):
+    """Off-centre, with unequal focal lengths, and no multiple of any tile."""
+    camera = Camera.looking_at((1.5, -2.0, 1.0), (0, 0, 0), (0.1, 0, 1), 0.7, width, height)
+    return replace(camera, fx=1.15 * camera.fx, cx=0.41 * width, cy=0.57 * height)
+
+
+def assert_near(actual, expected, share=2e-3):
+    """Within a share of the largest expected value, which must not be zero."""
+    scale = expected.abs().max().item()
+    assert scale > 0
+    torch.testing.assert_close(actual.cpu().double(), expected.double(), rtol=0, atol=share * scale)
