@@ -5,7 +5,10 @@ from dataclasses import replace
 import torch
 
 from core.camera import Camera
+from core.scenes.extent import Extent
 from core.splats.splats import Splats
+
+EXTENT = Extent((-1.5, -1.2, -1.0), (1.5, 1.2, 1.0), (0.0, 0.0, 0.0), (1.5, -2.0, 1.0), (0.0, 0.0, 1.0), 0.7, 2.7)
 
 
 def random_splats(count, degree=3, size=0.1, seed=0):

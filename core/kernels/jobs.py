@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from ..errors import UserError
 from .formulas.layout import LANES
 
 
@@ -28,6 +29,13 @@ class Drawing:
     def projection(self) -> tuple[Tensor, int, Tensor, Tensor]:
         """The arguments `poses, moving, view, screen` of the formulas."""
         return self.screen if self.poses is None else self.poses, int(self.poses is not None), self.view, self.screen
+
+    def checked(self, pairs: int) -> int:
+        """The number of pairs of a Gaussian and a tile, which are indexed by 32 bits."""
+        if pairs >= 2**31:
+            _, height, width = self.image.shape
+            raise UserError(f"These Gaussians cover the picture too many times over to draw at {width}×{height}.")
+        return pairs
 
 
 @dataclass(frozen=True)

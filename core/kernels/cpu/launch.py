@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -117,7 +117,7 @@ class Kernel:
     def __init__(self, body: Callable[..., None], annotations: Sequence[Any] | None = None, name: str = "") -> None:
         self._body, self._name = body, name or body.__name__
         annotations = annotations or parameters_of(body)[2:]
-        self._kinds: list[str | None] = [None if kind is int else get_args(kind)[1] for kind in annotations]
+        self._kinds: list[str | None] = [None if kind is int else kind.kind for kind in annotations]
         self._dtypes = [kind and getattr(torch, kind) for kind in self._kinds]
 
     @cached_property

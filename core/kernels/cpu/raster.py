@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...errors import UserError
 from ..buffers import Buffers
 from ..formulas.layout import LANES
 from ..jobs import Drawing, Lesson
@@ -30,9 +29,7 @@ class Raster:
         project_and_count(chunks, *self._walk, counts, job.table, job.rows, job.harmonics, *job.projection)
 
         ends = counts.numpy().T.cumsum(dtype=np.int64).reshape(bins, chunks)
-        self._pairs = pairs = int(ends[-1, -1])
-        if pairs >= 2**31:
-            raise UserError(f"These Gaussians cover the picture too many times over to draw at {width}×{height}.")
+        self._pairs = pairs = job.checked(int(ends[-1, -1]))
         self._cursors = torch.from_numpy(np.ascontiguousarray(ends.T - counts.numpy(), np.int32))
         starts = np.append(0, ends[:, -1]).astype(np.int32)
         fullest_first = np.argsort(starts[:-1] - starts[1:]).astype(np.int32)

@@ -7,15 +7,27 @@ A *row program* `f(i, group, ...)` handles one item, and the lanes are 16 channe
 """
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias
 
 Value: TypeAlias = Any  # a float per lane, or one for all
 Mask: TypeAlias = Any  # a truth value per lane
 Index: TypeAlias = Any
 Values: TypeAlias = Any  # a tuple of them: a vector, a quaternion, a record
-Floats: TypeAlias = Annotated[Any, "float32"]  # the address of a contiguous tensor
-Ints: TypeAlias = Annotated[Any, "int32"]
-Longs: TypeAlias = Annotated[Any, "int64"]
+
+
+class Floats(Any):
+    """The address of a contiguous tensor."""
+
+    kind = "float32"
+
+
+class Ints(Any):
+    kind = "int32"
+
+
+class Longs(Any):
+    kind = "int64"
+
 
 sqrt: Callable[[Value], Value]
 exp2: Callable[[Value], Value]  # defined within ±120

@@ -1,0 +1,7 @@
+"""The CUDA back end: Triton, with a warp to a tile of pixels and a thread to a Gaussian."""
+
+from .loss import compare
+from .programs import each_lane, each_row
+from .raster import Raster
+
+__all__ = ["Raster", "compare", "each_lane", "each_row"]
