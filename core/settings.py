@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from .errors import UserError
 
+MOST_GAUSSIANS = 30_000_000  # kernels index their values with 32 bits
 BACKGROUNDS = {"white": (1.0, 1.0, 1.0), "black": (0.0, 0.0, 0.0)}
 
 
@@ -64,7 +65,7 @@ class GaussianSettings:
 class DensitySettings:
     """adding and removing Gaussians"""
 
-    max_gaussians: int = setting(3_000_000, "cap on their number", 1, 30_000_000)
+    max_gaussians: int = setting(3_000_000, "cap on their number", 1, MOST_GAUSSIANS)
     densify_from: float = setting(0.02, "fraction of the run before any are added", 0, 1)
     densify_until: float = setting(0.7, "fraction of the run after which none are added", 0, 1)
     densify_every: float = setting(0.015, "fraction of the run between rounds", 1e-5, 1)

@@ -9,6 +9,10 @@ if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
 from core.kernels import Kernels
+from core.scenes import DEMO
+from core.training.plan import Plan
+from core.training.trainer import Trainer
+from tests.samples import QUICK
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -22,3 +26,12 @@ def kernels(request):
 @pytest.fixture(scope="session")
 def cpu():
     return Kernels("cpu")
+
+
+@pytest.fixture(scope="session")
+def moving_run(tmp_path_factory, cpu):
+    """The demo, briefly trained. Tests that write must copy it."""
+    folder = tmp_path_factory.mktemp("moving")
+    with Trainer(Plan.of(DEMO, folder, **QUICK), cpu) as trainer:
+        trainer.train()
+    return folder

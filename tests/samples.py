@@ -1,6 +1,7 @@
 """Random inputs that several tests share."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 
@@ -8,6 +9,8 @@ from core.camera import Camera
 from core.scenes.extent import Extent
 from core.splats.splats import Splats
 
+MAIN = Path(__file__).parents[1] / "main.py"
+QUICK = {"downscale": 5, "steps": 600, "random_points": 2000, "nodes": 256, "plane_size": 16, "time_size": 16}
 EXTENT = Extent((-1.5, -1.2, -1.0), (1.5, 1.2, 1.0), (0.0, 0.0, 0.0), (1.5, -2.0, 1.0), (0.0, 0.0, 1.0), 0.7, 2.7)
 
 

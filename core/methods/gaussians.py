@@ -27,8 +27,8 @@ class Gaussians:
         """From what `state()` gave. Only "gaussians.values" is needed to start."""
         self.kernels, self.extent, self.settings = kernels, extent, settings
         rows = state["gaussians.values"]
-        moments = (state.get(f"gaussians.{name}", torch.zeros_like(rows)) for name in ("first", "second"))
-        self._hold(rows, *moments, state.get("gaussians.statistics"))
+        first, second = (state.get(f"gaussians.{name}", torch.zeros_like(rows)) for name in ("first", "second"))
+        self._hold(rows, first, second, state.get("gaussians.statistics"))
         self._rounds, self._resets, self._round_step = state.get("gaussians.counters", torch.zeros(3).long()).tolist()
         self._pixels = 1
 

@@ -94,9 +94,11 @@ class Motion:
         self._weights = torch.from_numpy(np.pad(weights / weights.sum(1, keepdims=True), padding)).to(means)
 
         # Neighbours are those that stay near at all times, not those that touch at rest.
-        paths = torch.cat([self._node_poses(time)[0][:, SHIFT:TURN] + self._nodes for time in np.linspace(*self.window, 5)], 1)
-        paths = paths.cpu().numpy()
-        self._partners = torch.from_numpy(KDTree(paths).query(paths, PARTNERS + 1)[1][:, 1:].T.copy()).to(device)
+        paths = torch.cat(
+            [self._node_poses(time)[0][:, SHIFT:TURN] + self._nodes for time in np.linspace(*self.window, 5)], 1
+        )
+        flat = paths.cpu().numpy()
+        self._partners = torch.from_numpy(KDTree(flat).query(flat, PARTNERS + 1)[1][:, 1:].T.copy()).to(device)
 
     def widen(self, low: float, high: float) -> None:
         """Let time run from `low` to `high`. Cells that enter the span start as their trained neighbours."""

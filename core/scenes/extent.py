@@ -33,10 +33,7 @@ class Extent:
         rights, downs, forwards = np.array([camera.axes for camera in cameras]).transpose(1, 0, 2)
         middle = eyes.mean(0)
         spread = 1.1 * np.linalg.norm(eyes - middle, axis=1).max()
-        if len(points):
-            depth = np.median(np.linalg.norm(points - middle, axis=1))
-        else:
-            depth = 4 * spread or 1.0
+        depth = np.median(np.linalg.norm(points - middle, axis=1)) if len(points) else 4 * spread or 1.0
 
         # The point nearest to all optical axes; where they are parallel, the one at a plausible depth.
         across = np.eye(3) - forwards[:, :, None] * forwards[:, None]

@@ -56,3 +56,10 @@ class Scene:
 
 def instants(views: Iterable[View]) -> list[float]:
     return sorted({view.time for view in views})
+
+
+def skipped_warning(names: Iterable[str]) -> str:
+    """Empty if no image was skipped."""
+    names = sorted(set(names))
+    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return f"Skipped {len(names)} missing or unreadable image{'s' * (len(names) > 1)}: {listed}." if names else ""

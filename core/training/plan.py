@@ -1,6 +1,6 @@
 """What to train and where to keep it: every check that needs neither PyTorch nor the pixels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -36,13 +36,26 @@ class Plan:
             if settings.method == "auto":
                 settings = replace(settings, method="hexsplat" if len(times) > 1 else "gaussians")
             extent = Extent.of_capture([view.camera for view in scene.train], scene.points)
-            plan = cls(scene, Record(str(path.resolve()), settings, extent, times), None, folder)
+            plan = cls(scene, Record(str(path.resolve()), settings, extent, times, bool(scene.test)), None, folder)
         if plan.out and plan.out != plan.source:
             if is_run(plan.out):
                 raise already_a_run(plan.out)
             if plan.out.resolve().is_relative_to(plan.record.scene):
                 raise UserError(f"--out {plan.out} is inside the scene's folder, which is never written to.")
         return plan
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a window opens: a scene, a run or a splat file, and how to train it."""
+
+    path: Path
+    out: Path | None = None
+    chosen: dict[str, Any] = field(default_factory=dict)
+    device: str = "auto"
+
+    def plan(self) -> Plan:
+        return Plan.of(self.path, self.out, **self.chosen)
 
 
 def scene_of(record: Record) -> Scene:

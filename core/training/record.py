@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from safetensors import SafetensorError, safe_open
 
@@ -26,6 +26,7 @@ class Record:
     settings: Settings  # with the method resolved
     extent: Extent
     instants: list[float]  # the training views' distinct times
+    has_test: bool  # if not, the live PSNR is of training views
     step: int = 0
     train_seconds: float = 0.0
     gaussians: int = 0
@@ -47,8 +48,8 @@ class Record:
             if (version := int(metadata["version"])) > VERSION:
                 raise UserError(f"{file} is in format {version}, from a newer hexsplat; this one reads up to {VERSION}.")
             fields = json.loads(metadata["record"])
-            extent = Extent(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields["extent"].items()})
-            return cls(**fields | {"settings": Settings(**fields["settings"]), "extent": extent})
+            extent: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields["extent"].items()}
+            return cls(**fields | {"settings": Settings(**fields["settings"]), "extent": Extent(**extent)})
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(file, error) from None
 

@@ -14,6 +14,7 @@ import torch
 from ..kernels import Kernels
 from ..methods import first_state
 from ..scenes.frames import Frames
+from ..scenes.scene import skipped_warning
 from ..settings import BACKGROUNDS
 from .plan import Plan
 from .runs import Run, RunFolder
@@ -22,6 +23,12 @@ from .scores import score_views
 LOG_EVERY = 20  # steps; reading the loss makes a GPU wait
 WATCHED_VIEWS = 10  # the live PSNR is of at most this many test views
 SCORE_EVERY = 0.02  # of the run
+
+
+def history_of(run: Run) -> tuple[list[list[float]], list[list[float]]]:
+    """Rows of step, seconds, loss and Gaussians; rows of step and PSNR."""
+    training, scores = (run.tensors.get(f"history.{name}", torch.empty(0)).tolist() for name in ("training", "scores"))
+    return training, scores
 
 
 class Trainer:
@@ -33,13 +40,12 @@ class Trainer:
         """`report` hears what share of the photos has been loaded."""
         self.kernels = kernels = kernels or Kernels()
         self.record, scene, settings = plan.record, plan.scene, plan.record.settings
-        self.watches_test = bool(scene.test)
         pool = scene.test or scene.train
         watched = pool[:: -(-len(pool) // WATCHED_VIEWS)]
         total = len(scene.train) + len(watched)
         self._frames = Frames(scene.train, settings.downscale, kernels.device, lambda done: report(done / total))
         self._watched = Frames(watched, settings.downscale, kernels.device)
-        self.skipped = sorted({*scene.skipped, *self._frames.damaged, *self._watched.damaged})
+        self.warning = skipped_warning([*scene.skipped, *self._frames.damaged, *self._watched.damaged])
         self._times = np.array([view.time for view in self._frames.views])
         self._random_background = settings.random_background and self._frames.has_transparency()
 
@@ -50,9 +56,7 @@ class Trainer:
             run = Run(self.record, first_state(scene, self._frames, self.record.extent, settings))
         self.model = replace(run, record=self.record).model(kernels)
         self.record = replace(self.record, gaussians=self.model.count)
-        # Rows of step, seconds, loss and Gaussians; rows of step and PSNR.
-        self.history: list[list[float]] = run.tensors.get("history.training", torch.empty(0)).tolist()
-        self.scores: list[list[float]] = run.tensors.get("history.scores", torch.empty(0)).tolist()
+        self.history, self.scores = history_of(run)
         self._errors: list[torch.Tensor] = []
         self._scored = self.record.clock.periods(SCORE_EVERY) if self.scores else -1
         self._warm = False
@@ -67,8 +71,11 @@ class Trainer:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close(save=kind is None)
+
+    def close(self, save: bool = True) -> None:
         try:
-            if kind is None:
+            if save:
                 self.save()
         finally:
             self.folder.close()
@@ -76,6 +83,11 @@ class Trainer:
     @property
     def finished(self) -> bool:
         return self.record.clock.progress >= 1
+
+    def summary(self) -> str:
+        record = self.record
+        score = f", {self.scores[-1][1]:.2f} dB on {'test' if record.has_test else 'training'} views" if self.scores else ""
+        return f"step {record.step:,}, {record.train_seconds:.0f} s, {record.gaussians:,} Gaussians{score}"
 
     def step(self) -> None:
         start, clock, settings = perf_counter(), self.record.clock, self.record.settings
@@ -111,7 +123,7 @@ class Trainer:
                 scores.append(score)
                 yield
             self.scores.append([self.record.step, fmean(scores)])
-        if perf_counter() - self._saved_at > self.record.settings.save_every:
+        if self.finished or perf_counter() - self._saved_at > self.record.settings.save_every:
             self.save()
 
     def train(self, until: Callable[[], bool] = lambda: False) -> None:

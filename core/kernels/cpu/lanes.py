@@ -185,7 +185,7 @@ def swap_quarters(builder: Any, vectors: list[Any]) -> Any:
     """Four 4×4 tiles side by side become four rows of 16 pixels, and back."""
     evens, odds = ([first + 8 * (lane // 4) + lane % 4 for lane in range(LANES)] for first in (0, 4))
     for _ in range(2):
-        vectors = [shuffle(builder, *vectors[at : at + 2], picks) for picks in (evens, odds) for at in (0, 2)]
+        vectors = [shuffle(builder, vectors[at], vectors[at + 1], picks) for picks in (evens, odds) for at in (0, 2)]
     return vectors
 
 

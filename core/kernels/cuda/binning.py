@@ -32,13 +32,13 @@ def walk_tiles(
     i = tl.load(order + rank).to(tl.int32)
     splat = load_record(screen, i)
     x, y, high = splat[f.CENTRE], splat[f.CENTRE + 1], splat[f.REACH + 1]
-    top, bottom = f.cell_range(y - high, y + high, HIGH, down.to(tl.float32))
+    top, bottom = f.cell_range(y - high, y + high, HIGH, down * 1.0)
     at = tl.load(ends + rank - 1, rank * listing > 0, other=0).to(tl.int32)
     for step in range(tl.max(bottom - top).to(tl.int32)):
         row = top + step
         above = row * HIGH + 0.5 - y
         least, most = f.span(splat, above, above + (HIGH - 1))
-        left, right = f.cell_range(x + least, x + most, WIDE, across.to(tl.float32))
+        left, right = f.cell_range(x + least, x + most, WIDE, across * 1.0)
         count = tl.where(row < bottom, right - left, 0.0).to(tl.int32)
         if listing:
             first = row.to(tl.int32) * across + left.to(tl.int32)

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 
 from .binning import HIGH, WARP, WIDE
-from .primitives import Floats, Index, Ints, Values, LANES, anywhere, constant, f, zeros
+from .primitives import LANES, Floats, Index, Ints, Values, anywhere, constant, f, zeros
 
 BATCH = constant(16)  # pairs between two looks at whether the tile has gone dark
 

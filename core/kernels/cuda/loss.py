@@ -10,7 +10,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..buffers import Buffers
-from .primitives import Floats, Index, Ints, Mask, Values, launch, constant, f, zeros
+from .primitives import Floats, Index, Ints, Mask, Values, constant, f, launch, zeros
 
 WIDE, HIGH = constant(64), constant(24)
 
@@ -33,7 +33,7 @@ def pixel_pair(image: Floats, photo: Ints, terms: Floats, x: Index, y: Index, wi
 @triton.jit
 def blurred_row(neighbours: Values, k: tl.constexpr, partial: Values) -> Values:
     """`push_row` of map k, given the maps at 11 neighbours."""
-    row = ()
+    row: Values = ()
     for j in tl.static_range(2 * f.HALO + 1):
         row += (neighbours[j][k],)
     return f.push_row(partial, f.window(row))
@@ -46,7 +46,7 @@ def measure_strips(image: Floats, photo: Ints, terms: Floats, width: int, height
     absolute, unlike, squared = zeros(x), zeros(x), zeros(x)
     p0, p1, p2, p3 = f.no_rows(zeros(x)), f.no_rows(zeros(x)), f.no_rows(zeros(x)), f.no_rows(zeros(x))
     for y in range(top - f.HALO, tl.minimum(top + HIGH, height) + f.HALO):
-        neighbours = ()
+        neighbours: Values = ()
         for j in tl.static_range(2 * f.HALO + 1):
             neighbours += (f.moments(*pixel_pair(image, photo, terms, x + (j - f.HALO), y, width, height)),)
         b0, p0 = blurred_row(neighbours, 0, p0)
@@ -74,11 +74,13 @@ def differentiate_strips(
     x, top, size = tl.program_id(0) * WIDE + tl.arange(0, WIDE), tl.program_id(1) * HIGH, width * height
     p0, p1, p2 = f.no_rows(zeros(x)), f.no_rows(zeros(x)), f.no_rows(zeros(x))
     for y in range(top - f.HALO, tl.minimum(top + HIGH, height) + f.HALO):
-        neighbours = ()
+        neighbours: Values = ()
         for j in tl.static_range(2 * f.HALO + 1):
             at = slopes + tl.program_id(2) * size + y * width + x + (j - f.HALO)
             inside = within(x + (j - f.HALO), y, width, height)
-            neighbours += ((tl.load(at, inside, 0.0), tl.load(at + 3 * size, inside, 0.0), tl.load(at + 6 * size, inside, 0.0)),)
+            neighbours += (
+                (tl.load(at, inside, 0.0), tl.load(at + 3 * size, inside, 0.0), tl.load(at + 6 * size, inside, 0.0)),
+            )
         b0, p0 = blurred_row(neighbours, 0, p0)
         b1, p1 = blurred_row(neighbours, 1, p1)
         b2, p2 = blurred_row(neighbours, 2, p2)

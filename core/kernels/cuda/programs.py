@@ -5,7 +5,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..formulas.layout import PADDING
-from .primitives import Index, Values, launch, LANES, constant, f
+from .primitives import LANES, Index, Values, constant, f, launch
 
 BLOCK = constant(PADDING)  # four warps, one element a thread
 

@@ -36,7 +36,9 @@ class Raster:
         walk(0, 0)
         tiles, owners = walk(1, job.checked(int(ends.cumsum_(0)[-1])))  # the one wait for the device in a step
         tiles, by_tile = tiles.sort(stable=True)
-        starts = torch.searchsorted(tiles, torch.arange(across * down + 1, dtype=narrowest, device=tiles.device), out_int32=True)
+        starts = torch.searchsorted(
+            tiles, torch.arange(across * down + 1, dtype=narrowest, device=tiles.device), out_int32=True
+        )
         self._grid = (across * down,)
         self._tiles = (starts, owners[by_tile], job.screen, width, height, job.image)
         launch(blend_tiles, self._grid, 1, *self._tiles, planes, job.view)

@@ -1,0 +1,246 @@
+"""hexsplat: view and train 3D scenes that move.
+
+Imports are inside the functions, so that a command loads only what it needs and the window opens before PyTorch has.
+"""
+
+import json
+import signal
+import sys
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any, NoReturn, get_args
+
+if TYPE_CHECKING:
+    from core.training.plan import Source
+
+INTERRUPTED = 130  # the shell's status for Ctrl-C
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}.\n")
+
+
+def say(text: str) -> None:
+    if text:
+        print(text, file=sys.stderr)
+
+
+def show(result: dict[str, Any], as_json: bool) -> None:
+    lines = (f"{key}: {round(value, 4) if isinstance(value, float) else value}" for key, value in result.items())
+    print(json.dumps(result) if as_json else "\n".join(lines))
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[..., None]]:
+    """Gives `report(share, detail)`, which moves a bar on standard error."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = (
+        label,
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    with Progress(*columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda share, detail="": bar.update(task, completed=share, description=detail)
+
+
+def stop_request() -> Event:
+    """Set by the first Ctrl-C or SIGTERM from now on, so that the run can be saved. A second one ends the process."""
+    stop = Event()
+
+    def handle(number: int, frame: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop
+
+
+def source_of(options: Namespace) -> "Source":
+    from core.scenes import DEMO
+    from core.settings import Settings
+    from core.training.plan import Source
+
+    chosen = {declared.name: getattr(options, declared.name) for declared in fields(Settings) if declared.name in options}
+    return Source(options.path or DEMO, options.out, chosen, options.device)
+
+
+def view(options: Namespace) -> int | None:
+    """Open the window. A scene starts training; a run or a splat file is shown; no PATH trains the built-in demo."""
+    from core.errors import UserError
+    from core.training.record import is_run
+    from viewer.display import screen_scale
+
+    source = source_of(options)
+    if not source.path.is_file() and not is_run(source.path):
+        source.plan()  # a mistake is told before a window appears
+    scale = screen_scale()
+    if scale is None:
+        if source.path.is_file():
+            raise UserError(f"There is no display to show {source.path} on.")
+        say("There is no display with OpenGL, so training without a window.")
+        return train(options)
+    from viewer.window import Window
+
+    stop = stop_request()
+    with Window(source, scale) as window:
+        while not stop.is_set() and window.tick():
+            pass
+    if window.engine.status.folder:
+        print(window.engine.status.folder)
+    return None
+
+
+def train(options: Namespace) -> int | None:
+    """Train a scene, or continue a run, with no window. Prints the run's folder."""
+    plan = source_of(options).plan()
+    from core.kernels import Kernels
+    from core.training.trainer import Trainer
+
+    kernels = Kernels(options.device)
+    with progress("Loading") as report:
+        trainer = Trainer(plan, kernels, report)
+    stop = stop_request()
+    say(trainer.warning)
+    if trainer.finished:
+        say("This run has finished; a larger --steps or --seconds trains it further.")
+    else:
+        say(f"Training {plan.record.settings.method} on the {kernels.device.type} into {trainer.folder.path}.")
+    with trainer, progress("Training") as report:
+
+        def stopped() -> bool:
+            report(trainer.record.clock.progress, trainer.summary())
+            return stop.is_set()
+
+        trainer.train(stopped)
+    say(f"{'Finished' if trainer.finished else 'Stopped and saved'}: {trainer.summary()}.")
+    print(trainer.folder.path)
+    return None if trainer.finished else INTERRUPTED
+
+
+def evaluate(options: Namespace) -> None:
+    """Score a run on its test or validation views."""
+    from core.training.results import evaluate
+    from core.training.session import Session
+
+    with progress("Scoring") as report:
+        result = evaluate(Session.of_saved(options.path, options.device), options.split, report)
+    show(result, options.json)
+
+
+def render(options: Namespace) -> None:
+    """Draw a run's views as 00000.png, 00001.png…"""
+    from core.training.results import render_split
+    from core.training.session import Session
+
+    with progress("Rendering") as report:
+        render_split(Session.of_saved(options.path, options.device), options.split, options.out, report)
+    print(options.out)
+
+
+def export(options: Namespace) -> None:
+    """Write the Gaussians as Inria PLY: one file at a time, or a folder of frames."""
+    from core.training.results import export, export_frames
+    from core.training.session import Session
+
+    session = Session.of_saved(options.path, options.device)
+    if options.frames is None:
+        export(session, options.out, options.time)
+    else:
+        with progress("Exporting") as report:
+            export_frames(session, options.out, options.frames, report)
+    print(options.out)
+
+
+def info(options: Namespace) -> None:
+    """Describe a scene, a run or a splat file."""
+    from core.training.describe import describe
+
+    show(describe(options.path, options.holdout), options.json)
+
+
+COMMANDS = {"train": train, "eval": evaluate, "render": render, "export": export, "info": info}
+
+
+def add_training_options(parser: Parser) -> None:
+    from core.settings import GROUPS, flag_of
+
+    parser.add_argument("--out", type=Path, metavar="RUN", help="the run's folder (default: a new one under ./runs)")
+    for group in GROUPS:
+        section = parser.add_argument_group(group.__doc__)
+        for declared in fields(group):
+            kind, choices = (get_args(declared.type) or [declared.type])[0], declared.metadata.get("choices")
+            how: dict[str, Any] = {
+                "type": kind,
+                "choices": choices,
+                "metavar": None if choices else "N" if kind is int else "X",
+            }
+            about = declared.metadata["about"] + ("" if declared.default is None else f" (default: {declared.default})")
+            how = {"action": BooleanOptionalAction} if kind is bool else how
+            section.add_argument(flag_of(declared), default=SUPPRESS, help=about, **how)
+
+
+def parser_of(name: str) -> Parser:
+    """For a command, or for the window if `name` is empty."""
+    command = COMMANDS.get(name, view)
+    others = "".join(f"\n  {key:8}{value.__doc__}" for key, value in COMMANDS.items())
+    parser = Parser(
+        f"hexsplat {name}".strip(),
+        usage="%(prog)s PATH [options]" if name else "%(prog)s [COMMAND] [PATH] [options]",
+        description=command.__doc__ if name else f"{view.__doc__}\n\ncommands, each with its own --help:{others}",
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(command=command)
+    parser.add_argument("path", type=Path, metavar="PATH", nargs=None if name else "?")
+    if name != "info":
+        parser.add_argument(
+            "--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto is a GPU if there is one"
+        )
+    if name in ("", "train"):
+        add_training_options(parser)
+    if name in ("eval", "render"):
+        parser.add_argument("--split", choices=("test", "val", "train"), default="test", help="which views (default: test)")
+    if name in ("eval", "info"):
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+    if name in ("render", "export"):
+        parser.add_argument("--out", type=Path, required=True, help="where to write")
+    if name == "export":
+        when = parser.add_mutually_exclusive_group()
+        when.add_argument("--time", type=float, default=0.0, metavar="T", help="from 0 to 1 (default: 0)")
+        when.add_argument("--frames", type=int, metavar="N", help="write frame_00000.ply… from time 0 to 1 into a folder")
+    if name == "info":
+        parser.add_argument("--holdout", type=int, metavar="N", help="as in training")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    if (folder := str(Path(__file__).parent)) not in sys.path:  # installed, `core` and `viewer` are inside the package
+        sys.path.insert(0, folder)
+    from core.errors import UserError, sentence_of
+
+    arguments = sys.argv[1:] if arguments is None else arguments
+    name = arguments[0] if arguments and arguments[0] in COMMANDS else ""
+    options = parser_of(name).parse_args(arguments[bool(name) :])
+    try:
+        return options.command(options) or 0
+    except (UserError, OSError) as error:
+        say(f"hexsplat: {sentence_of(error)}")
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+if __name__ == "__main__":
+    sys.exit(main())

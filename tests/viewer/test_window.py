@@ -1,0 +1,102 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from time import sleep
+
+import dearpygui.dearpygui as dpg
+import numpy as np
+import pytest
+from PIL import Image
+
+from core.formats.ply import write_ply
+from core.scenes import DEMO
+from core.training.record import Record
+from tests.samples import MAIN, QUICK, random_splats
+
+
+def changed(one, other):
+    """The share of pixels that differ visibly."""
+    return (np.abs(one - other).max(-1) > 8).mean()
+
+
+def test_the_mouse_pauses_steps_scrubs_densifies_and_takes_a_screenshot(open_window):
+    hand = open_window(DEMO, **QUICK | {"steps": 10**6, "widen_until": 0})
+    state = hand.state
+    hand.until(lambda: state.status.record.step > 300)
+    assert all(dpg.get_value(plot)[1] for plot in ("loss", "psnr", "count"))
+
+    hand.click("pause")
+    first, step = hand.settled(), state.status.record.step
+    hand.ticks(8)
+    assert state.status.record.step == step and dpg.get_item_label("pause") == "Continue"
+
+    hand.drag("time", (0.05, 0.5), (0.6, 0.5))
+    assert state.playhead.time == pytest.approx(0.6, abs=0.01)
+    assert changed(first, later := hand.settled()) > 0.002
+
+    hand.click("screenshot")
+    (file,) = hand.until(lambda: list(state.status.folder.glob("screenshots/*.png")))
+    assert np.abs(np.asarray(Image.open(file)) - later).max() <= 1
+
+    hand.click("step")
+    stepped, count = hand.settled(), state.status.gaussians
+    assert state.status.record.step == step + 1 and not state.status.training
+
+    hand.click("densify")
+    assert changed(stepped, hand.settled()) > 0.002
+    assert state.status.gaussians > count and f"{state.status.gaussians:,}" in dpg.get_value("subject")
+
+    hand.click("pause")
+    hand.until(lambda: state.status.record.step > step + 10)
+    hand.close()
+    assert Record.read(state.status.folder).step >= state.status.record.step
+
+
+def test_a_run_is_shown_navigated_played_and_masked_without_being_written(open_window, moving_run):
+    stored = (moving_run / "run.safetensors").read_bytes()
+    hand = open_window(moving_run)
+    state, home, first = hand.state, hand.state.orbit, hand.settled()
+    assert changed(first, 255) > 0.05 and not state.status.training
+
+    hand.drag("viewport", (0.5, 0.5), (0.6, 0.55))
+    assert changed(first, hand.settled()) > 0.05
+    assert state.orbit.distance == pytest.approx(home.distance) and (state.orbit.pivot == home.pivot).all()
+    hand.drag("viewport", (0.5, 0.5), (0.6, 0.5), button=3)
+    assert state.orbit.camera(*state.size).project(home.pivot[None])[0][0, 0] == pytest.approx(0.6 * state.size[0], abs=2)
+    hand.click("viewport", button=4)
+    assert state.orbit.distance < 0.95 * home.distance
+    hand.click("frame")
+    assert changed(first, hand.settled()) == 0
+
+    hand.click("mask")
+    assert 0.05 < changed(first, hand.settled()) < 0.6
+    hand.click("mask")
+    assert changed(first, hand.settled()) == 0
+
+    hand.click("later")
+    assert state.playhead.time == pytest.approx(1 / 99, abs=1e-5)
+    hand.click("play")
+    hand.until(lambda: hand.window.viewport.frame.request.time > 0.2)
+    hand.close()
+    assert (moving_run / "run.safetensors").read_bytes() == stored
+
+
+def test_a_splat_file_is_shown_without_training_controls(open_window, tmp_path):
+    write_ply(tmp_path / "some.ply", random_splats(300))
+    hand = open_window(tmp_path / "some.ply")
+    assert changed(hand.settled(), 0) > 0.05
+    assert not any(map(dpg.is_item_visible, ("pause", "densify", "time")))
+
+
+def test_ctrl_c_in_the_window_saves_the_run(display, tmp_path):
+    command = [sys.executable, MAIN, "--out", tmp_path, "--downscale", "8", "--steps", "999999", "--save-every", "0.5"]
+    with subprocess.Popen(command, env=os.environ | {"DISPLAY": display}, stdout=subprocess.PIPE, text=True) as process:
+        while not ((tmp_path / "run.safetensors").exists() and (seen := Record.read(tmp_path).step)):
+            assert process.poll() is None
+            sleep(0.1)
+        sleep(0.2)
+        process.send_signal(signal.SIGINT)
+        assert Path(process.stdout.read().strip()) == tmp_path
+    assert process.returncode == 0 and Record.read(tmp_path).step > seen

@@ -1,0 +1,78 @@
+"""Drawing over a frame with OpenGL. One thread creates, uses and releases an `Overlays`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import moderngl
+import numpy as np
+
+from core.scenes.images import Pixels
+from core.training.messages import Frame, Mask
+
+SHADERS = Path(__file__).parents[1] / "shaders"
+
+
+def exposed_faces(cells: np.ndarray) -> np.ndarray:
+    """[N, 5] the faces between an occupied cell and an empty one: the cell, the axis, and 0 or 1 for the side."""
+    padded, faces = np.pad(cells, 1), []
+    for axis in range(3):
+        for side in range(2):
+            found = np.argwhere(cells & ~np.roll(padded, 1 - 2 * side, axis)[1:-1, 1:-1, 1:-1])
+            faces.append(np.column_stack([found, np.broadcast_to((axis, side), (len(found), 2))]))
+    return np.concatenate(faces).astype(np.float32, order="C")
+
+
+class Overlays:
+    def __init__(self) -> None:
+        try:
+            self._gl = moderngl.create_context(330, standalone=True)
+        except Exception:  # the only type that moderngl raises
+            if sys.platform != "linux":
+                raise
+            self._gl = moderngl.create_context(330, standalone=True, backend="egl")
+        self._gl.gc_mode = "context_gc"
+        self._gl.enable(moderngl.BLEND)
+        self._gl.blend_func = (moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA)
+        self._mask_program = self._program("mask")
+        self._mask: Mask | None = None
+        self._size = (0, 0)
+
+    def _program(self, name: str) -> Any:
+        shared = (SHADERS / "shared.glsl").read_text()
+        return self._gl.program(*(shared + (SHADERS / f"{name}.{stage}").read_text() for stage in ("vert", "frag")))
+
+    def draw(self, frame: Frame) -> Pixels:
+        """The frame, which must have its depth, with the overlays on it."""
+        assert frame.depth is not None
+        height, width, _ = frame.pixels.shape
+        if self._size != (width, height):
+            self._size = (width, height)
+            self._colour, self._scene = self._gl.texture(self._size, 4), self._gl.texture(self._size, 2, dtype="f4")
+            self._target = self._gl.framebuffer([self._colour])
+        self._colour.write(frame.pixels)
+        self._scene.write(frame.depth)
+        self._scene.use()
+        self._target.use()
+        if frame.mask and frame.mask.cells.any():
+            self._draw_mask(frame, frame.mask)
+        pixels = np.empty_like(frame.pixels)
+        self._target.read_into(pixels, components=4)
+        self._gl.gc()
+        return pixels
+
+    def _draw_mask(self, frame: Frame, mask: Mask) -> None:
+        program, camera = self._mask_program, frame.request.camera
+        if mask is not self._mask:
+            self._mask, faces = mask, exposed_faces(mask.cells)
+            self._faces = self._gl.vertex_array(program, [(self._gl.buffer(faces), "3f 1f 1f/i", "cell", "axis", "side")])
+            self._faces.instances = len(faces)
+            program["low"] = mask.extent.low
+            program["cell_size"] = tuple(np.subtract(mask.extent.high, mask.extent.low) / mask.cells.shape)
+        program["camera_from_world"] = tuple(camera.axes.T.ravel())
+        program["eye"] = tuple(camera.eye)
+        program["lens"] = tuple(np.divide((camera.fx, camera.fy, camera.cx, camera.cy), (camera.width, camera.height) * 2))
+        self._faces.render(moderngl.TRIANGLE_STRIP, vertices=4)
+
+    def release(self) -> None:
+        self._gl.release()

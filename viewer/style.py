@@ -1,0 +1,64 @@
+"""Font, colours and sizes, and the widgets that every panel uses."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import dearpygui.dearpygui as dpg
+
+FONT = Path(__file__).parents[1] / "assets" / "fonts" / "Inter-Regular.otf"
+BACKDROP, PANEL, FIELD, RAISED = (18, 20, 24), (27, 30, 36), (41, 45, 54), (58, 64, 77)
+TEXT, FAINT, ACCENT, DEEP, ALARM = (226, 230, 238), (146, 154, 170), (86, 182, 255), (38, 104, 168), (255, 128, 112)
+COLOURS = {
+    BACKDROP: ("WindowBg",),
+    PANEL: ("ChildBg", "PopupBg", "ScrollbarBg", "Tab"),
+    FIELD: ("FrameBg", "Button", "Header", "Separator", "Border", "TitleBg", "TitleBgActive"),
+    RAISED: ("FrameBgHovered", "FrameBgActive", "ButtonHovered", "HeaderHovered", "TabHovered", "ScrollbarGrab"),
+    DEEP: ("ButtonActive", "HeaderActive", "TabActive", "PlotHistogram"),
+    ACCENT: ("SliderGrab", "SliderGrabActive", "CheckMark"),
+    TEXT: ("Text",),
+}
+SIZES = {
+    "WindowPadding": (12, 10), "FramePadding": (8, 5), "ItemSpacing": (8, 6), "FrameRounding": (4,), "GrabRounding": (4,),
+    "TabRounding": (4,), "WindowRounding": (6,), "ScrollbarSize": (10,), "GrabMinSize": (10,), "WindowBorderSize": (0,),
+    "ChildBorderSize": (0,),
+}  # fmt: skip
+
+
+class Style:
+    """Binds the theme. Called with a length at 96 dots an inch, it gives that length on this screen."""
+
+    def __init__(self, scale: float) -> None:
+        self._scale = scale
+        with dpg.font_registry():
+            dpg.bind_font(dpg.add_font(str(FONT), self(16)))
+        with dpg.theme() as theme:
+            with dpg.theme_component(dpg.mvAll):
+                for colour, names in COLOURS.items():
+                    for name in names:
+                        dpg.add_theme_color(getattr(dpg, f"mvThemeCol_{name}"), colour)
+                for name, size in SIZES.items():
+                    dpg.add_theme_style(getattr(dpg, f"mvStyleVar_{name}"), *map(self, size))
+                plots = {"category": dpg.mvThemeCat_Plots}
+                for name, colour in {"Line": ACCENT, "FrameBg": PANEL, "PlotBg": BACKDROP, "AxisText": FAINT}.items():
+                    dpg.add_theme_color(getattr(dpg, f"mvPlotCol_{name}"), colour, **plots)
+                dpg.add_theme_style(dpg.mvPlotStyleVar_PlotPadding, self(2), self(2), **plots)
+                dpg.add_theme_style(dpg.mvPlotStyleVar_PlotBorderSize, 0, **plots)
+                dpg.add_theme_style(dpg.mvPlotStyleVar_FitPadding, 0, 0.15, **plots)
+                dpg.add_theme_style(dpg.mvPlotStyleVar_LineWeight, 1.5 * scale, **plots)
+            with dpg.theme_component(dpg.mvButton, enabled_state=False):
+                dpg.add_theme_color(dpg.mvThemeCol_Text, (96, 102, 115))
+                for name in ("Button", "ButtonHovered", "ButtonActive"):
+                    dpg.add_theme_color(getattr(dpg, f"mvThemeCol_{name}"), (33, 36, 43))
+        dpg.bind_theme(theme)
+
+    def __call__(self, length: float) -> int:
+        return round(length * self._scale)
+
+    def tip(self, text: str) -> None:
+        """A tooltip for the item just added."""
+        with dpg.tooltip(dpg.last_item(), delay=0.4):
+            dpg.add_text(text, wrap=self(320))
+
+    def button(self, tag: str, label: str, tip: str, action: Callable[[], object], width: int = 0) -> None:
+        dpg.add_button(tag=tag, label=label, width=self(width) if width > 0 else width, callback=lambda: action())
+        self.tip(tip)
