@@ -12,13 +12,13 @@ from core.kernels import Kernels
 from core.scenes import DEMO
 from core.training.plan import Plan
 from core.training.trainer import Trainer
-from tests.samples import QUICK
+from tests.samples import QUICK, needs_triton
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", params=["numba", "triton"])
+@pytest.fixture(scope="session", params=["numba", pytest.param("triton", marks=needs_triton)])
 def kernels(request):
     return Kernels("cpu") if request.param == "numba" else Kernels("auto", backend="cuda")
 

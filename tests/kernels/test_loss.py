@@ -28,7 +28,7 @@ def noise(width, height):
 
 
 def test_loss_and_gradient_match_the_twin(kernels):
-    assert_matches_twin(kernels, *noise(131, 35))
+    assert_matches_twin(kernels, *noise(71, 27))
 
 
 @given(st.integers(1, 210), st.integers(1, 170))

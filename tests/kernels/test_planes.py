@@ -1,0 +1,68 @@
+import numpy as np
+import torch
+from torch.testing import assert_close
+
+from core.hexplane.planes import HexPlane
+from core.methods.decoder import Decoder, decode, decode_backward
+from tests.reference import planes as twin
+from tests.samples import assert_near, random_poses
+
+LEVELS = [(8, 12, 4, 8), (4, 8, 4, 4)]
+
+
+def normal(*shape):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def planes_with_cells(kernels):
+    planes = HexPlane(kernels, LEVELS)
+    cells = normal(planes.cell_count, 16).double().requires_grad_()
+    return planes, cells.detach().float().to(kernels.device), cells, [plane.of(cells) for plane in planes.planes]
+
+
+def test_reading_and_its_gradient_match_the_twin(kernels):
+    planes, cells, twin_cells, twin_planes = planes_with_cells(kernels)
+    points, d_out = 0.5 + 0.35 * normal(48, 4), normal(48, 96)
+    points[0], points[1], points[2] = 0, 1, points[3]  # both corners, and two points that share their cells
+    expected = twin.read(twin_planes, points.double())
+    expected.backward(d_out.double())
+    d_cells = torch.zeros_like(cells)
+    planes.read_backward(cells, points.to(cells), d_out.to(cells), d_cells)
+    assert_near(planes.read(cells, points.to(cells)), expected, 1e-5)
+    assert_near(d_cells, twin_cells.grad, 1e-5)
+
+
+def test_the_stencil_gives_the_gradient_of_the_smoothness_cost(kernels):
+    planes, cells, twin_cells, twin_planes = planes_with_cells(kernels)
+    twin.smoothness(twin_planes, 0.3, 0.7).backward()
+    assert_near(kernels.mix(cells, *planes.smoothness_stencil(0.3, 0.7), torch.empty_like(cells)), twin_cells.grad, 1e-5)
+
+
+def test_mixing_and_its_gradient_match_the_twin(kernels):
+    source, weights, d_out = normal(5, 16).double().requires_grad_(), normal(32, 3), normal(32, 16)
+    indices = torch.randint(5, (32, 3), generator=torch.Generator().manual_seed(0), dtype=torch.int32)
+    expected = (source[indices] * weights[..., None]).sum(1)
+    expected.backward(d_out.double())
+    indices, weights, d_out = (each.to(kernels.device) for each in (indices, weights, d_out))
+    assert_near(kernels.mix(source.detach().to(d_out), indices, weights, torch.empty_like(d_out)), expected, 1e-5)
+    assert_near(kernels.unmix(d_out, indices, weights, 5), source.grad, 1e-5)
+
+
+def test_rigidity_matches_the_twin(kernels):
+    pair = [random_poses(128, seed).double().requires_grad_() for seed in (1, 2)]
+    twin.rigidity(*pair, 0.4, 0.05).backward()
+    ours = [poses.detach().float().to(kernels.device) for poses in pair]
+    kernels.backend.each_lane("rigidity", 128, *ours, kernels.floats([0.4, 0.05]))
+    for gradient, poses in zip(ours, pair, strict=True):
+        assert_near(gradient, poses.grad, 1e-4)
+
+
+def test_the_decoder_starts_at_zero_and_its_gradients_match_autograd():
+    decoder, features, d_out = Decoder([6, 9, 7, 4]), normal(20, 6).requires_grad_(), normal(20, 4)
+    assert not decode(decoder.layers(decoder.untrained(np.random.default_rng(0))), features)[-1].any()
+    flat, d_flat = normal(decoder.size).requires_grad_(), torch.zeros(decoder.size)
+    values = decode(decoder.layers(flat), features)
+    values[-1].backward(d_out)
+    with torch.no_grad():
+        assert_close(decode_backward(decoder.layers(flat), values, d_out, decoder.layers(d_flat)), features.grad)
+    assert_close(d_flat, flat.grad)

@@ -1,0 +1,135 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from core.scenes import DEMO, open_scene
+from core.training.record import Record
+from core.training.session import Session
+from main import main
+from tests.samples import MAIN, odd_camera
+from tests.scenes import writers
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Gives a command's standard output; `fails=True` gives its one line of standard error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run_(*words, fails=False):
+        try:
+            status = main(list(map(str, words)))
+        except SystemExit as end:
+            status = end.code
+        out, error = capsys.readouterr()
+        assert bool(status) == fails, error
+        assert not fails or (not out and error.count("\n") == 1), error
+        return error if fails else out
+
+    return run_
+
+
+def test_info_describes_a_scene_a_run_and_a_file(run, moving_run):
+    writers.colmap(Path("scene")).joinpath("images/shot_1.png").unlink()
+    expected = {"format": "colmap", "train_views": 3, "test_views": 2, "times": 1, "width": 96, "height": 64, "points": 150}
+    assert json.loads(run("info", "scene", "--json", "--holdout", 3)).items() >= (expected | {"skipped": 1}).items()
+    stored = json.loads(run("info", moving_run, "--json"))
+    assert (stored["method"], stored["step"]) == ("hexsplat", 600)
+    run("export", moving_run, "--out", "a.ply")
+    assert run("info", "a.ply") == f"gaussians: {stored['gaussians']}\nsh_degree: 3\n"
+
+
+def test_train_makes_a_new_run_each_time_and_leaves_the_scene_alone(run):
+    before = sorted(writers.blender(Path("scene")).rglob("*"))
+    folders = {Path(run("train", "scene", "--steps", 3, "--random-points", 50, "--no-carve").strip()) for _ in range(2)}
+    assert folders == set(Path("runs").iterdir()) and len(folders) == 2
+    assert all(Record.read(folder).step == 3 and not Record.read(folder).settings.carve for folder in folders)
+    assert sorted(Path("scene").rglob("*")) == before
+
+
+@pytest.mark.parametrize("split", ["test", "val"])
+def test_eval_reports_the_psnr_of_the_pictures_that_render_writes(run, moving_run, split):
+    run("render", moving_run, "--split", split, "--out", "pictures")
+    scores = []
+    for k, view in enumerate(getattr(open_scene(DEMO), split)):
+        rgba = np.asarray(Image.open(view.path)) / 255
+        photo = (1 + (rgba[..., :3] - 1) * rgba[..., 3:]).reshape(80, 5, 80, 5, 3).mean((1, 3))
+        scores.append(-10 * np.log10(np.square(np.asarray(Image.open(f"pictures/{k:05}.png")) / 255 - photo).mean()))
+    result = json.loads(run("eval", moving_run, "--split", split, "--json"))
+    assert result["psnr"] == pytest.approx(np.mean(scores), abs=0.03) and 0.8 < result["ssim"] < 1
+    assert (result["views"], result["step"]) == (12, 600) and result["train_seconds"] > 0
+
+
+def test_an_export_read_back_renders_like_the_live_model_at_that_time(run, moving_run):
+    def picture(path, time):
+        return Session.of_saved(Path(path), "cpu").model.draw(odd_camera(90, 70), time, (1, 1, 1)).colour
+
+    run("export", moving_run, "--out", "one.ply", "--time", 0.75)
+    run("export", moving_run, "--out", "frames", "--frames", 5)
+    assert sorted(os.listdir("frames")) == [f"frame_0000{k}.ply" for k in range(5)]  # noqa: PTH208
+    assert Path("one.ply").read_bytes() == Path("frames/frame_00003.ply").read_bytes()
+    assert (picture("one.ply", 0) - picture(moving_run, 0.75)).abs().max() < 1 / 255
+    assert (picture("one.ply", 0) - picture(moving_run, 0.25)).abs().max() > 0.2
+
+
+def spoil(name, how):
+    for file in Path("scene").glob(name):
+        file.write_bytes(how(file.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("prepare", "words", "cause"),
+    [
+        (lambda: shutil.rmtree("scene"), [], "scene does not exist"),
+        (lambda: Path("scene/transforms_train.json").unlink(), [], "no known layout"),
+        (lambda: spoil("*train.json", lambda data: data[:99]), [], "transforms_train.json is not valid JSON"),
+        (lambda: spoil("train/*", lambda data: b""), [], "no readable training image"),
+        (lambda: spoil("train/*", lambda data: data[:60]), [], "No image could be decoded"),
+        (tuple, ["--steps", 0], "--steps must be at least 1"),
+        (tuple, ["--seconds", "nan"], "--seconds must be"),
+        (tuple, ["--downscale", 100], "--downscale 100 leaves nothing"),
+        (tuple, ["--method", "nerf"], "--method"),
+        (tuple, ["--out", "scene/run"], "inside the scene's folder"),
+        (tuple, ["--device", "cuda"], "--device cuda cannot be used"),
+    ],
+)
+def test_a_mistake_is_one_sentence_and_leaves_no_run(run, monkeypatch, prepare, words, cause):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    writers.blender(Path("scene"))
+    prepare()
+    assert cause in run("train", "scene", *words, fails=True)
+    assert not Path("runs").exists() and not list(Path().rglob("run*"))
+
+
+def test_mistakes_with_runs_are_named(run, moving_run):
+    assert "is not a run" in run("eval", DEMO, fails=True)
+    assert "--time must be from 0 to 1" in run("export", moving_run, "--out", "a.ply", "--time", 2, fails=True)
+    assert "a.obj" in run("export", moving_run, "--out", "a.obj", fails=True)
+    file = shutil.copytree(moving_run, Path("copy")) / "run.safetensors"
+    data = file.read_bytes()
+    file.write_bytes(data.replace(b'"version":"1"', b'"version":"9"'))
+    assert "format 9, from a newer hexsplat" in run("eval", "copy", fails=True)
+    file.write_bytes(data[:-100])
+    assert "is damaged" in run("info", "copy", fails=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_without_display_or_window_libraries_it_trains_and_ctrl_c_saves(tmp_path):
+    for name in ("dearpygui", "moderngl", "glfw"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    command = [sys.executable, MAIN, "--out", tmp_path / "run", "--downscale", "8", "--steps", "999999"]
+    with subprocess.Popen(
+        command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, stderr=subprocess.PIPE, text=True
+    ) as process:
+        assert "no display" in process.stderr.readline() and "Training hexsplat" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        last = process.stderr.read()
+    assert process.returncode == 130 and f"Stopped and saved: step {Record.read(tmp_path / 'run').step:,}," in last

@@ -1,0 +1,27 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from core.training.record import Record
+from tests.samples import MAIN
+
+SHIPPED = ("main.py", "core", "viewer", "shaders", "assets")
+
+
+def files_in(folder):
+    found = (path for name in SHIPPED for path in (folder / name, *(folder / name).rglob("*")))
+    return {path.relative_to(folder) for path in found if path.is_file() and "__pycache__" not in path.parts}
+
+
+def test_the_wheel_holds_the_whole_program_under_one_name_and_trains(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(MAIN.parent, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "runs", "build", "*.egg-info"))
+    install = ["install", "--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", site, source]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"bin", "hexsplat"}
+    assert files_in(site / "hexsplat") == files_in(MAIN.parent)
+
+    command = [site / "bin/hexsplat", "train", site / "hexsplat/assets/demo", "--downscale", "8", "--steps", "5"]
+    printed = subprocess.check_output(command, cwd=tmp_path, env={"PYTHONPATH": str(site)}, text=True)
+    assert Record.read(tmp_path / Path(printed.strip())).step == 5

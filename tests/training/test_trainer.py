@@ -1,0 +1,89 @@
+import shutil
+
+import pytest
+import torch
+
+from core.errors import UserError
+from core.scenes import DEMO
+from core.training.plan import Plan, Source
+from core.training.record import Record
+from core.training.results import evaluate
+from core.training.runs import Run
+from core.training.session import Session
+from core.training.trainer import Trainer
+from tests.samples import QUICK
+from tests.scenes import writers
+
+
+def train(cpu, path, out=None, stop=None, **chosen):
+    with Trainer(Plan.of(path, out, **chosen), cpu) as trainer:
+        trainer.train(lambda: trainer.record.step == stop)
+    return trainer
+
+
+def psnr_of(folder):
+    return evaluate(Session(Source(folder, device="cpu")))["psnr"]
+
+
+def test_motion_is_learned(cpu, moving_run, tmp_path):
+    train(cpu, DEMO, tmp_path, **QUICK, method="gaussians")
+    assert Record.read(moving_run).settings.method == "hexsplat"
+    assert psnr_of(moving_run) > psnr_of(tmp_path) + 1 > 24
+
+
+def test_the_papers_recipe_grows_and_learns(cpu, tmp_path):
+    trainer = train(cpu, DEMO, tmp_path, **QUICK, method="gaussians", preset="paper", reset_every=0.3)
+    assert trainer.model.count > QUICK["random_points"] and psnr_of(tmp_path) > 20
+
+
+@pytest.mark.parametrize("method", ["gaussians", "hexsplat"])
+def test_stopped_and_continued_equals_unbroken_to_the_bit(cpu, tmp_path, method):
+    chosen = QUICK | {"steps": 160, "method": method}
+    train(cpu, DEMO, tmp_path / "whole", **chosen)
+    train(cpu, DEMO, tmp_path / "broken", stop=47, **chosen)
+    train(cpu, tmp_path / "broken")
+    whole, broken = (Run.read(tmp_path / name).tensors for name in ("whole", "broken"))
+    assert all(torch.equal(whole[name], broken[name]) for name in whole if not name.startswith("history"))
+    assert torch.equal(whole["history.scores"], broken["history.scores"])
+
+
+@pytest.mark.parametrize("points", [0, 1, 3, 150])
+def test_any_number_of_starting_points_trains(cpu, tmp_path, points):
+    scene = writers.colmap(tmp_path / "scene", points=points)
+    history = train(cpu, scene, tmp_path / "run", steps=200, random_points=200, background="black").history
+    assert history[-1][2] < 0.7 * history[0][2]
+
+
+def test_seconds_fit_the_whole_schedule(cpu, tmp_path, monkeypatch):
+    ticks = iter(range(10**6))
+    monkeypatch.setattr("core.training.trainer.perf_counter", lambda: next(ticks) / 100)
+    trainer = train(cpu, DEMO, tmp_path, **{name: QUICK[name] for name in QUICK.keys() - {"steps"}}, seconds=1.0)
+    assert trainer.finished and trainer.record.train_seconds == pytest.approx(1, abs=0.02)
+    assert trainer.model.splats(0).harmonics[:, 15].any()
+
+
+def test_a_run_is_never_overwritten_nor_written_twice_at_once(cpu, moving_run, tmp_path):
+    run = shutil.copytree(moving_run, tmp_path / "run")
+    with pytest.raises(UserError, match="already holds a run"):
+        Plan.of(DEMO, run)
+    with Trainer(Plan.of(run), cpu), pytest.raises(UserError, match="another process"):
+        Trainer(Plan.of(run), cpu)
+
+
+def test_a_finished_run_trains_further_but_keeps_its_shape(cpu, moving_run, tmp_path):
+    assert train(cpu, moving_run, tmp_path, steps=620).record.step == 620
+    assert Record.read(moving_run).step == 600
+    with pytest.raises(UserError, match="--downscale cannot change"):
+        Plan.of(moving_run, downscale=2)
+
+
+def test_a_failed_save_leaves_the_last_one_whole(cpu, moving_run, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    trainer = Trainer(Plan.of(moving_run, tmp_path, steps=700), cpu)
+    trainer.step()
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        trainer.close()
+    assert Run.read(tmp_path).record.step == 600 and not list(tmp_path.glob("*.partial"))
