@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     from core.training.plan import Source
@@ -150,7 +150,7 @@ def render(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    """Write the Gaussians as Inria PLY: one file at a time, or a folder of frames."""
+    """Write Gaussians as Inria PLY, or a radiance field as coloured points: one time, or a folder of frames."""
     from core.training.results import export, export_frames
     from core.training.session import Session
 
@@ -174,20 +174,19 @@ COMMANDS = {"train": train, "eval": evaluate, "render": render, "export": export
 
 
 def add_training_options(parser: Parser) -> None:
-    from core.settings import GROUPS, flag_of
+    from core.settings import GROUPS, flag_of, parser_for, text_of
 
     parser.add_argument("--out", type=Path, metavar="RUN", help="the run's folder (default: a new one under ./runs)")
     for group in GROUPS:
         section = parser.add_argument_group(group.__doc__)
         for declared in fields(group):
-            kind, choices = (get_args(declared.type) or [declared.type])[0], declared.metadata.get("choices")
-            how: dict[str, Any] = {
-                "type": kind,
-                "choices": choices,
-                "metavar": None if choices else "N" if kind is int else "X",
-            }
-            about = declared.metadata["about"] + ("" if declared.default is None else f" (default: {declared.default})")
-            how = {"action": BooleanOptionalAction} if kind is bool else how
+            how: dict[str, Any] = {"action": BooleanOptionalAction}
+            if declared.type is not bool:
+                how = {"type": parser_for(declared), "choices": declared.metadata.get("choices")}
+                how["metavar"] = None if how["choices"] else "N,N…" if isinstance(declared.default, tuple) else "N"
+            about = declared.metadata["about"] + (
+                "" if declared.default is None else f" (default: {text_of(declared.default)})"
+            )
             section.add_argument(flag_of(declared), default=SUPPRESS, help=about, **how)
 
 

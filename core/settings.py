@@ -3,9 +3,10 @@
 Schedules are fractions of the run, and lengths are shares of the scene's scale.
 """
 
+from collections.abc import Callable
 from dataclasses import Field, dataclass, field, fields, replace
 from math import inf
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from .errors import UserError
 
@@ -23,7 +24,10 @@ class RunSettings:
     """the run"""
 
     method: str = setting(
-        "auto", "auto is hexsplat if the views have different times", choices=("auto", "gaussians", "hexsplat"), fixed=True
+        "auto",
+        "auto is hexsplat if the views have different times",
+        choices=("auto", "gaussians", "hexplane", "hexsplat"),
+        fixed=True,
     )
     preset: str = setting(
         "default", "the values that other flags adjust", choices=("fast", "default", "best", "paper"), fixed=True
@@ -32,6 +36,7 @@ class RunSettings:
     seconds: float | None = setting(None, "fit the whole schedule into this much training time", 0.01)
     downscale: int = setting(1, "average squares of this many pixels a side", 1, fixed=True)
     background: str = setting("white", "what shows through transparency", choices=tuple(BACKGROUNDS), fixed=True)
+    random_background: bool = setting(True, "train transparent photos over changing colours, which exposes haze")
     holdout: int | None = setting(None, "every Nth view by name is a test view, if the scene names none", 2, fixed=True)
     seed: int = setting(0, "of all random choices", 0, 2**63, fixed=True)
     save_every: float = setting(60.0, "seconds between saves", 0.1)
@@ -46,7 +51,6 @@ class GaussianSettings:
     harmonics_every: int = setting(4, "steps between updates of the higher harmonics", 1)
     random_points: int = setting(10_000, "how many to start from if the scene has no points", 1, 10**7, fixed=True)
     carve: bool = setting(True, "place random points only where the photos are opaque", fixed=True)
-    random_background: bool = setting(True, "train transparent photos over changing colours, which exposes haze")
     quarter_size_until: float = setting(0.1, "fraction of the run trained at a quarter of the image size", 0, 1)
     half_size_until: float = setting(0.35, "fraction of the run trained at no more than half the size", 0, 1)
     ssim_weight: float = setting(0.2, "share of 1 - SSIM in the loss; the rest is L1", 0, 1)
@@ -100,7 +104,56 @@ class MotionSettings:
     rigidity: float = setting(0.1, "weight of neighbouring control points moving as one body")
 
 
-GROUPS = (RunSettings, GaussianSettings, DensitySettings, MotionSettings)
+@dataclass(frozen=True)
+class FieldSettings:
+    """the radiance field (hexplane)"""
+
+    space: str = setting(
+        "auto", "coordinates; auto goes by the cameras", choices=("auto", "box", "ndc", "spherical"), fixed=True
+    )
+    density_ranks: tuple[int, ...] = setting((16, 16, 16), "channels of XY·ZT, XZ·YT and YZ·XT", 1, 256, fixed=True)
+    appearance_ranks: tuple[int, ...] = setting((32, 32, 32), "the same for appearance", 1, 256, fixed=True)
+    within_pairs: str = setting("multiply", "how a pair's two planes are fused", choices=("multiply", "sum"), fixed=True)
+    across_pairs: str = setting(
+        "concatenate", "how the three pairs are fused", choices=("concatenate", "sum", "multiply"), fixed=True
+    )
+    activation: str = setting("softplus", "of the density", choices=("softplus", "relu"), fixed=True)
+    shading: str = setting("mlp", "what turns features into colour", choices=("mlp", "harmonics"), fixed=True)
+    mlp_width: int = setting(64, "units in each of its two hidden layers", 8, 1024, fixed=True)
+    feature_frequencies: int = setting(0, "sines and cosines of the features given to the MLP", 0, 8, fixed=True)
+    view_frequencies: int = setting(2, "and of the view's direction", 0, 8, fixed=True)
+    first_grid: int = setting(32, "side of a cube with as many nodes as the first grid", 2, 1024, fixed=True)
+    last_grid: int = setting(200, "the same for the last grid, if growth is unaligned", 2, 1024, fixed=True)
+    growth: str = setting(
+        "unaligned", "aligned takes n nodes to 2n - 1 each time", choices=("unaligned", "aligned"), fixed=True
+    )
+    grow_at: tuple[float, ...] = setting(
+        (0.08, 0.16, 0.26, 0.38), "fractions of the run at which the grid grows", 0, 1, fixed=True
+    )
+    time_nodes: int | None = setting(
+        None, "nodes along time in the last grid; by default from the instants", 2, 4096, fixed=True
+    )
+    first_time_share: float = setting(2 / 3, "share of those in the first grid", 0, 1, fixed=True)
+    mask_at: tuple[float, ...] = setting(
+        (0.05, 0.1, 0.18, 0.28, 0.4), "fractions of the run at which the mask is updated", 0, 1
+    )
+    mask_above: float = setting(1e-3, "alpha of half a cell below which a node is empty", 0, 1)
+    mask_times: int = setting(64, "most times at which the mask looks", 2, 4096)
+    rays: int = setting(4096, "rays a step", 16, 65_536)
+    stride: float = setting(0.7, "cells between two samples of a ray", 0.25, 8)
+    shade_above: float = setting(1e-3, "weight below which a sample's appearance is not read", 0, 1)
+    importance: bool = setting(True, "in video from fixed cameras, prefer the pixels that change")
+    field_rate: float = setting(0.02, "first learning rate of the planes", 0, 1)
+    shader_rate: float = setting(1e-3, "first learning rate of the projections and the MLP", 0, 1)
+    field_decay: float = setting(0.1, "last over first rate, and weight of total variation", 1e-6, 1)
+    density_variation: float = setting(1e-4, "weight of the density planes' total variation")
+    appearance_variation: float = setting(1e-4, "weight of the appearance planes' total variation")
+    time_variation: float = setting(2.0, "how many times more variation along time counts")
+    depth_smoothness: float = setting(0.0, "weight of depth's roughness in patches seen from new poses")
+    patches: int = setting(16, "such patches a step, of 8×8 pixels", 1, 512)
+
+
+GROUPS = (RunSettings, GaussianSettings, DensitySettings, MotionSettings, FieldSettings)
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "fast": {"steps": 5_000},
@@ -139,6 +192,57 @@ PRESETS: dict[str, dict[str, Any]] = {
         "reset_to": 0.01,
     },
 }
+FIELD_PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"steps": 10_000},
+    "fast": {"steps": 3_000},
+    "best": {"steps": 30_000},
+    # Cao and Johnson 2023, as their release trains D-NeRF.
+    "paper": {
+        "steps": 25_000,
+        "random_background": False,
+        "density_ranks": (24, 24, 24),
+        "appearance_ranks": (48, 48, 48),
+        "mlp_width": 128,
+        "feature_frequencies": 2,
+        "view_frequencies": 2,
+        "first_grid": 64,
+        "last_grid": 200,
+        "grow_at": (0.12, 0.24, 0.36),
+        "time_nodes": 24,
+        "first_time_share": 2 / 3,
+        "mask_at": (0.16, 0.32, 0.4),
+        "mask_above": 1e-3,
+        "rays": 4096,
+        "stride": 0.385,
+        "shade_above": 1e-4,
+        "field_rate": 0.02,
+        "shader_rate": 1e-3,
+        "field_decay": 0.1,
+        "density_variation": 1e-4,
+        "appearance_variation": 1e-4,
+        "time_variation": 2.0,
+    },
+}
+
+
+def parser_for(declared: Field[Any]) -> Callable[[str], Any]:
+    """What reads a setting's value from text."""
+    kind = (get_args(declared.type) or [declared.type])[0]
+
+    def numbers(text: str) -> tuple[Any, ...]:
+        return tuple(map(kind, text.replace(",", " ").split()))
+
+    return numbers if isinstance(declared.default, tuple) else kind
+
+
+def text_of(value: Any) -> str:
+    return (
+        ",".join(map(text_of, value))
+        if isinstance(value, tuple)
+        else f"{value:g}"
+        if isinstance(value, float)
+        else str(value)
+    )
 
 
 def flag_of(declared: Field[Any]) -> str:
@@ -146,23 +250,33 @@ def flag_of(declared: Field[Any]) -> str:
 
 
 @dataclass(frozen=True)
-class Settings(MotionSettings, DensitySettings, GaussianSettings, RunSettings):
+class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings, RunSettings):
     def __post_init__(self) -> None:
         for declared in fields(self):
             value, rules = getattr(self, declared.name), declared.metadata
+            values = value if isinstance(value, tuple) else [value]
             if "choices" in rules:
                 if value not in rules["choices"]:
                     raise UserError(f"{flag_of(declared)} must be one of {', '.join(rules['choices'])}, not {value}.")
-            elif value is not None and not (rules["low"] <= value <= rules["high"] and value < inf):
+            elif not all(each is None or (rules["low"] <= each <= rules["high"] and each < inf) for each in values):
                 limits = f"at least {rules['low']}" if rules["high"] == inf else f"from {rules['low']} to {rules['high']}"
                 raise UserError(f"{flag_of(declared)} must be {limits}, not {value}.")
         if self.steps is None and self.seconds is None:
             raise UserError("A run needs --steps or --seconds.")
+        for name, ranks in (("density", self.density_ranks), ("appearance", self.appearance_ranks)):
+            if len(ranks) != 3 or (self.across_pairs != "concatenate" and len(set(ranks)) > 1):
+                raise UserError(f"--{name}-ranks must be three numbers, and equal ones unless the pairs are concatenated.")
+        for name, fractions in (("grow", self.grow_at), ("mask", self.mask_at)):
+            if list(fractions) != sorted(fractions):
+                raise UserError(f"--{name}-at must be in rising order.")
+        if self.growth == "aligned" and (self.first_grid - 1) * 2 ** len(self.grow_at) >= 1024:
+            raise UserError("--growth aligned would pass 1024 nodes a side; lower --first-grid or shorten --grow-at.")
 
     @classmethod
     def choose(cls, **chosen: Any) -> Self:
         """A preset's settings with some changed."""
-        return cls(**PRESETS.get(chosen.get("preset", "default"), {}))._with(chosen)
+        presets = FIELD_PRESETS if chosen.get("method") == "hexplane" else PRESETS
+        return cls(**presets.get(chosen.get("preset", "default"), {}))._with(chosen)
 
     def continued(self, **chosen: Any) -> Self:
         """A saved run's settings with some changed."""

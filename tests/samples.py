@@ -14,7 +14,7 @@ from core.splats.splats import Splats
 needs_triton = pytest.mark.skipif(sys.platform != "linux", reason="Triton's interpreter is tested on Linux")
 MAIN = Path(__file__).parents[1] / "main.py"
 QUICK = {"downscale": 5, "steps": 600, "random_points": 2000, "nodes": 256, "plane_size": 16, "time_size": 16}
-EXTENT = Extent((-1.5, -1.2, -1.0), (1.5, 1.2, 1.0), (0.0, 0.0, 0.0), (1.5, -2.0, 1.0), (0.0, 0.0, 1.0), 0.7, 2.7)
+EXTENT = Extent((-1.5, -1.2, -1.0), (1.5, 1.2, 1.0), (0.0, 0.0, 0.0), (1.5, -2.0, 1.0), (0.0, 0.0, 1.0), 0.7, 0.7, 2.7)
 
 
 def random_splats(count, degree=3, size=0.1, seed=0):

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from math import sqrt
-from typing import Protocol
+from typing import Protocol, Self
 
 import torch
 from torch import Tensor
 
 from ..errors import UserError
 from .buffers import Buffers
-from .formulas.adam import BETA_1, BETA_2
+from .formulas.adam import BETA_1, BETA_2, EPSILON
 from .formulas.layout import LANES, PADDING
 from .jobs import Drawing, Lesson
 
@@ -84,14 +84,25 @@ class Parameters:
         self.first = torch.zeros_like(values) if first is None else first
         self.second = torch.zeros_like(values) if second is None else second
 
-    def descend(self, kernels: Kernels, gradient: Tensor, rate: float, step: int) -> None:
-        """Adam's step number `step`, counted from 0."""
-        rates = kernels.floats([rate * bias_correction(step)])
-        kernels.backend.each_lane("adam", self.values.numel(), self.values, self.first, self.second, gradient, rates)
+    def descend(self, kernels: Kernels, gradient: Tensor, terms: list[float]) -> None:
+        arguments = (self.values, self.first, self.second, gradient, kernels.floats(terms))
+        kernels.backend.each_lane("adam", self.values.numel(), *arguments)
+
+    def state(self, prefix: str) -> dict[str, Tensor]:
+        return {f"{prefix}.{name}": value.clone() for name, value in vars(self).items()}
+
+    @classmethod
+    def of_state(cls, state: dict[str, Tensor], prefix: str, device: torch.device) -> Self:
+        values, *moments = (state.get(f"{prefix}.{name}") for name in ("values", "first", "second"))
+        if values is None:
+            raise KeyError(f"{prefix}.values")
+        return cls(values.to(device), *(moment.to(device) for moment in moments if moment is not None))
 
 
-def bias_correction(step: int) -> float:
-    return sqrt(1 - BETA_2 ** (step + 1)) / (1 - BETA_1 ** (step + 1))
+def adam_terms(rate: float, step: int, beta_2: float = BETA_2, epsilon: float = EPSILON) -> list[float]:
+    """What the formula `stepped` needs for step number `step`, counted from 0."""
+    spread = sqrt(1 - beta_2 ** (step + 1))
+    return [rate * spread / (1 - BETA_1 ** (step + 1)), 1 - beta_2, epsilon * spread]
 
 
 def choose_device(name: str) -> torch.device:

@@ -1,6 +1,6 @@
 """3D Gaussian Splatting: a still scene, or the resting shape of a moving one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import inf, log
 from typing import Self
 
@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 
 from ..camera import Camera
-from ..kernels import Kernels, Parameters, bias_correction
+from ..kernels import Kernels, Parameters, adam_terms
 from ..kernels.formulas.layout import LANES, LOG_SCALE, LOGIT, MEAN, STATISTICS
 from ..kernels.jobs import Lesson
 from ..scenes.extent import Extent
+from ..scenes.frames import Frames
 from ..schedule import Clock
-from ..settings import Settings
+from ..settings import BACKGROUNDS, Settings
 from ..splats import density
 from ..splats.rasterizer import Colour, Picture, rasterize
 from ..splats.splats import Splats, rows_of, table_of, table_of_splats
@@ -23,6 +24,8 @@ SHORTEST_ROUND = 25  # steps; fewer say little about where Gaussians are missing
 
 
 class Gaussians:
+    by_rays = False
+
     def __init__(self, kernels: Kernels, extent: Extent, settings: Settings, state: dict[str, Tensor]) -> None:
         """From what `state()` gave. Only "gaussians.values" is needed to start."""
         self.kernels, self.extent, self.settings = kernels, extent, settings
@@ -52,10 +55,17 @@ class Gaussians:
         """The count with the table's padding: the length of an array of poses."""
         return len(self._state.values) * LANES
 
+    @property
+    def gauge(self) -> float:
+        return self.count
+
+    def pictures(self) -> dict[str, np.ndarray]:
+        return {}
+
     def draw(self, camera: Camera, time: float, background: Colour, poses: Tensor | None = None) -> Picture:
         return Picture(rasterize(self.kernels, self._state.values, camera, background, self.extent.near, poses)[0])
 
-    def splats(self, time: float, poses: Tensor | None = None) -> Splats:
+    def contents(self, time: float, poses: Tensor | None = None) -> Splats:
         return Splats.of_rows(rows_of(self._posed(self._state.values, poses), self.count))
 
     def cloud(self, poses: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -77,16 +87,21 @@ class Gaussians:
         epoch, place = divmod(clock.step, len(times))
         return int(clock.random("views", epoch).permutation(len(times))[place])
 
-    def learn(
-        self, camera: Camera, time: float, photo: Tensor, background: Colour, clock: Clock, poses: Tensor | None = None
-    ) -> Tensor:
+    def learn(self, frames: Frames, clock: Clock) -> Tensor:
+        return self.learn_view(frames, self.choose_view(frames.times, clock), clock)
+
+    def learn_view(self, frames: Frames, index: int, clock: Clock, poses: Tensor | None = None) -> Tensor:
         """With `poses`, their gradient is left in `d_poses`."""
-        kernels, settings, state = self.kernels, self.settings, self._state
+        kernels, settings, state, progress = self.kernels, self.settings, self._state, clock.progress
+        factor = 4 if progress < settings.quarter_size_until else 2 if progress < settings.half_size_until else 1
+        (camera, photo), background = frames.shot(index, factor), BACKGROUNDS[settings.background]
+        if settings.random_background and frames.has_transparency:
+            background = tuple(clock.random("background").random(3).tolist())
         degree = min(clock.periods(settings.band_every), settings.sh_degree)
         image, raster = rasterize(kernels, state.values, camera, background, self.extent.near, poses, degree, planes=3)
         errors, d_image = kernels.compare(image, photo, background, settings.ssim_weight)
 
-        correction = bias_correction(clock.step)
+        correction = adam_terms(1, clock.step)[0]
         position = clock.decayed(settings.position_rate * self.extent.scale, settings.position_decay)
         others = (
             settings.scale_rate,
@@ -103,7 +118,7 @@ class Gaussians:
         )
         raster.learn(d_image, lesson)
         self._pixels = camera.width * camera.height
-        return errors
+        return (1 - settings.ssim_weight) * errors[0] + settings.ssim_weight * errors[1]
 
     def maintain(self, clock: Clock) -> bool:
         settings = self.settings
@@ -119,7 +134,10 @@ class Gaussians:
             self.reset_opacity()
         return True
 
-    def densify(self, clock: Clock, forced: bool = True) -> None:
+    def actions(self) -> dict[str, Callable[[Clock], str]]:
+        return {"densify": self.densify}
+
+    def densify(self, clock: Clock, forced: bool = True) -> str:
         """Prune; clone the small Gaussians that the photos pull at and split the large; restore spatial order."""
         settings, scale = self.settings, self.extent.scale
         rows, first, second = (rows_of(table, self.count) for table in vars(self._state).values())
@@ -142,6 +160,7 @@ class Gaussians:
         first[born] = second[born] = 0
         self._hold(rows, first, second)
         self._round_step = clock.step
+        return f"Densified from {len(splats):,} to {self.count:,} Gaussians."
 
     def reset_opacity(self) -> None:
         ceiling = self.settings.reset_to

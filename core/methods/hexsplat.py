@@ -1,11 +1,13 @@
 """Gaussians moved by a HexPlane."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from torch import Tensor
 
 from ..camera import Camera
+from ..scenes.frames import Frames
 from ..schedule import Clock
 from ..splats.rasterizer import Colour, Picture
 from ..splats.splats import Splats
@@ -23,6 +25,8 @@ def by_nearness(times: np.ndarray) -> np.ndarray:
 
 
 class Hexsplat:
+    by_rays = False
+
     def __init__(self, gaussians: Gaussians, state: dict[str, Tensor]) -> None:
         self._gaussians, self.extent = gaussians, gaussians.extent
         self._motion = Motion(gaussians.kernels, gaussians.extent, gaussians.settings, state)
@@ -36,14 +40,21 @@ class Hexsplat:
     def count(self) -> int:
         return self._gaussians.count
 
+    @property
+    def gauge(self) -> float:
+        return self.count
+
+    def pictures(self) -> dict[str, np.ndarray]:
+        return self._motion.pictures()
+
     def state(self) -> dict[str, Tensor]:
         return self._gaussians.state() | self._motion.state()
 
     def draw(self, camera: Camera, time: float, background: Colour) -> Picture:
         return self._gaussians.draw(camera, time, background, self._motion.poses(time))
 
-    def splats(self, time: float) -> Splats:
-        return self._gaussians.splats(time, self._motion.poses(time))
+    def contents(self, time: float) -> Splats:
+        return self._gaussians.contents(time, self._motion.poses(time))
 
     def clouds(self) -> Iterator[tuple[Tensor, Tensor]]:
         return (self._gaussians.cloud(self._motion.poses(time)) for time in np.linspace(0, 1, MASK_TIMES))
@@ -59,16 +70,20 @@ class Hexsplat:
         random = clock.random("views")
         return int(random.choice(joined[-max(FIRST_VIEWS, len(times) // 16) :] if random.random() < FRONTIER else joined))
 
-    def learn(self, camera: Camera, time: float, photo: Tensor, background: Colour, clock: Clock) -> Tensor:
-        errors = self._gaussians.learn(camera, time, photo, background, clock, self._motion.poses(time))
+    def learn(self, frames: Frames, clock: Clock) -> Tensor:
+        index = self.choose_view(frames.times, clock)
+        loss = self._gaussians.learn_view(frames, index, clock, self._motion.poses(frames.times[index]))
         self._motion.learn(self._gaussians.d_poses, clock)
-        return errors
+        return loss
 
-    def maintain(self, clock: Clock) -> bool:
-        if changed := self._gaussians.maintain(clock):
+    def maintain(self, clock: Clock) -> None:
+        if self._gaussians.maintain(clock):
             self._bind(clock)
-        return changed
 
-    def densify(self, clock: Clock) -> None:
-        self._gaussians.densify(clock)
-        self._bind(clock)
+    def actions(self) -> dict[str, Callable[[Clock], str]]:
+        def then_bind(action: Callable[[Clock], str], clock: Clock) -> str:
+            done = action(clock)
+            self._bind(clock)
+            return done
+
+        return {name: partial(then_bind, action) for name, action in self._gaussians.actions().items()}

@@ -8,13 +8,13 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from ..hexplane.planes import TIME, HexPlane
-from ..kernels import Kernels, Parameters
+from ..hexplane.decoder import Decoder, decode, decode_backward
+from ..hexplane.planes import TIME, HexPlane, PlaneOptimiser, Smoothness
+from ..kernels import Kernels, Parameters, adam_terms
 from ..kernels.formulas.layout import FADE, GROW, LANES, PADDING, PIVOT, SHIFT, TINT, TURN
 from ..scenes.extent import Extent
 from ..schedule import Clock
 from ..settings import Settings
-from .decoder import Decoder, decode, decode_backward
 
 X = lambda k, d: float(os.environ.get(k, d))
 LINKS = int(X("LINKS", 4))  # control points that one Gaussian follows
@@ -28,18 +28,16 @@ class Motion:
         self._kernels, self._extent, self._settings = kernels, extent, settings
         size = np.subtract(extent.high, extent.low)
         finest = np.append(settings.plane_size * size / size.max(), settings.time_size)
-        levels = [(4 * np.ceil(finest / 2**level / 4 - 1e-6)).astype(int).tolist() for level in range(settings.plane_levels)]
-        self._planes = HexPlane(kernels, levels)
-        self._stencil = self._planes.smoothness_stencil(settings.space_smoothness, settings.time_smoothness)
+        levels = [np.ceil(finest / 2**level - 1e-6).clip(3).astype(int).tolist() for level in range(settings.plane_levels)]
+        self._planes = HexPlane(kernels, [(pair, sizes) for sizes in levels for pair in range(3)])
         decoder = Decoder([self._planes.pairs * LANES, settings.decoder_width, settings.decoder_width, LANES])
 
         held = {name.removeprefix("motion."): value for name, value in state.items() if name.startswith("motion.")}
         held = {name: value.to(kernels.device) for name, value in (held or self._untrained(decoder)).items()}
-        self._cells, self._network = (
-            Parameters(held[f"{part}.values"], held.get(f"{part}.first"), held.get(f"{part}.second"))
-            for part in ("planes", "decoder")
-        )
-        self._d_cells, self._d_network = torch.empty_like(self._cells.values), torch.zeros_like(self._network.values)
+        self._cells, self._network = (Parameters.of_state(held, part, kernels.device) for part in ("planes", "decoder"))
+        smoothness = Smoothness(settings.space_smoothness, settings.time_smoothness, 2)
+        self._optimiser = PlaneOptimiser(kernels, self._planes, self._cells, smoothness)
+        self._d_network = torch.zeros_like(self._network.values)
         self._layers, self._d_layers = decoder.layers(self._network.values), decoder.layers(self._d_network)
         self.window: tuple[float, float] = tuple(held["window"].tolist())
         if "nodes" in held:
@@ -67,9 +65,11 @@ class Motion:
     def state(self) -> dict[str, Tensor]:
         held = {"nodes": self._nodes, "partners": self._partners, "links": self._links, "weights": self._weights}
         held["window"] = torch.tensor(self.window, dtype=torch.float64)
-        for part, parameters in (("planes", self._cells), ("decoder", self._network)):
-            held |= {f"{part}.{name}": value for name, value in vars(parameters).items()}
-        return {f"motion.{name}": value.clone() for name, value in held.items()}
+        held |= self._cells.state("planes") | self._network.state("decoder")
+        return {f"motion.{name}": value for name, value in held.items()}
+
+    def pictures(self) -> dict[str, np.ndarray]:
+        return self._planes.pictures(self._cells.values)
 
     def _place(self, nodes: Tensor) -> None:
         self._nodes = nodes
@@ -135,8 +135,7 @@ class Motion:
         d_nodes.add_(node_poses).index_add_(0, partners, others)
 
         d_features = decode_backward(self._layers, values, d_nodes.mul_(self._gain), self._d_layers)
-        kernels.mix(self._cells.values, *self._stencil, self._d_cells)
-        self._planes.read_backward(self._cells.values, self._points, d_features, self._d_cells)
-        decay = settings.motion_decay
-        self._cells.descend(kernels, self._d_cells, clock.decayed(settings.plane_rate, decay), clock.step)
-        self._network.descend(kernels, self._d_network, clock.decayed(settings.decoder_rate, decay), clock.step)
+        self._planes.read_backward(self._cells.values, self._points, d_features, self._optimiser.gradient)
+        decay = clock.decayed(1, settings.motion_decay)
+        self._optimiser.descend(adam_terms(decay * settings.plane_rate, clock.step))
+        self._network.descend(kernels, self._d_network, adam_terms(decay * settings.decoder_rate, clock.step))

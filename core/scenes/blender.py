@@ -1,17 +1,15 @@
 """The layout of NeRF's Blender scenes and of D-NeRF: transforms_train.json, and the same for val and test."""
 
-import json
-from dataclasses import replace
-from math import isfinite, pi, tan
+from math import pi, tan
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..camera import Camera
-from ..errors import UserError
+from .documents import read_json, reading
 from .images import size_of
-from .scene import Scene, View
+from .scene import Scene, View, instants
 
 BLENDER_FROM_OPENCV = np.diag([1.0, -1.0, -1.0, 1.0])
 
@@ -23,43 +21,25 @@ def detect(folder: Path) -> bool:
 def load(folder: Path) -> Scene:
     skipped: list[str] = []
     train, val, test = (_split(folder / f"transforms_{name}.json", skipped) for name in ("train", "val", "test"))
-    times = [view.time for view in train + val + test] or [0.0]
-    first, span = min(times), max(times) - min(times)
-
-    def timed(views: list[View]) -> list[View]:
-        return [replace(view, time=(view.time - first) / (span or 1)) for view in views]
-
-    return Scene(folder, "dnerf" if span else "blender", timed(train), timed(val), timed(test), skipped=skipped)
+    return Scene(folder, "dnerf" if len(instants(train + val + test)) > 1 else "blender", train, val, test, skipped=skipped)
 
 
 def _split(file: Path, skipped: list[str]) -> list[View]:
     if not file.is_file():
         return []
-    try:
-        content = json.loads(file.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{file} is not valid JSON ({error}).") from None
-    place = str(file)
-    views = []
-    try:
+    content, views = read_json(file), []
+    with reading(str(file), "Blender"):
         frames = content["frames"]
         timed = any("time" in frame for frame in frames)
-        for number, frame in enumerate(frames, 1):
-            place = f"Frame {number} of {file}"
+    for number, frame in enumerate(frames, 1):
+        with reading(f"Frame {number} of {file}", "Blender"):
             name = frame["file_path"].replace("\\", "/")
             candidates = (file.parent / f"{name}{extension}" for extension in (".png", "", ".jpg"))
             path = next(filter(Path.is_file, candidates), file.parent / name)
-            time = float(frame["time"]) if timed else 0.0
-            if not isfinite(time):
-                raise ValueError("its time is not a finite number")
             if size := size_of(path):
-                views.append(View(name, path, _camera({**content, **frame}, *size), time))
+                views.append(View(name, path, _camera({**content, **frame}, *size), float(frame["time"]) if timed else 0.0))
             else:
                 skipped.append(name)
-    except KeyError as error:
-        raise UserError(f"{place} has no {error}.") from None
-    except (TypeError, ValueError, AttributeError) as error:
-        raise UserError(f"{place} is not laid out as Blender scenes are ({error}).") from None
     return views
 
 

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from ..camera import Camera
 from ..errors import UserError
 from .colmap_files import Shot, file_of, read_cameras, read_images, read_points
-from .images import size_of
+from .images import fullest_folder, scale_from, size_of
 from .lenses import pinhole_of
 from .scene import Lens, Scene, View
 
@@ -27,7 +27,7 @@ def _models(folder: Path) -> tuple[list[Path], Path]:
     for sparse, images in PLACES:
         candidates = [folder / sparse, *sorted((folder / sparse).glob("*/"))]
         if models := [model for model in candidates if file_of(model / "cameras")]:
-            return models, folder / images
+            return models, fullest_folder(folder / images)
     return [], folder
 
 
@@ -49,15 +49,12 @@ def load(folder: Path) -> Scene:
         else:
             skipped.append(shot.name)
     cloud = np.array(read_points(model)).reshape(-1, 6)
-    cloud = cloud[np.isfinite(cloud).all(1)]
     return Scene(folder, "colmap", views, points=cloud[:, :3], colours=cloud[:, 3:] / 255, skipped=skipped)
 
 
 def _fitted(lens: Lens, path: Path, width: int, height: int) -> Lens:
     """The lens for an image that may have been resized since calibration."""
-    if min(lens.width, lens.height) < 1 or abs(width * lens.height - height * lens.width) > lens.width + lens.height:
-        raise UserError(f"{path} is {width}×{height}, not the shape of its calibration, {lens.width}×{lens.height}.")
-    x, y = width / lens.width, height / lens.height
+    x, y = scale_from(lens.width, lens.height, path, width, height)
     factors = ((x + y) / 2, x, y) if lens.model.startswith(ONE_FOCAL_LENGTH) else (x, y, x, y)
     parameters = (*np.multiply(lens.parameters[: len(factors)], factors).tolist(), *lens.parameters[len(factors) :])
     return replace(lens, width=width, height=height, parameters=parameters)

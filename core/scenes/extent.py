@@ -21,6 +21,7 @@ class Extent:
     eye: Triple  # a good place to look from
     up: Triple  # unit
     fov: float  # vertical, radians
+    closest: float  # a depth before which the cameras see nothing
     scale: float  # the length that rates and thresholds are shares of: about the cameras' distance
 
     @property
@@ -28,16 +29,20 @@ class Extent:
         return 0.01 * self.scale
 
     @classmethod
-    def of_capture(cls, cameras: list[Camera], points: Array) -> Self:
+    def of_capture(cls, cameras: list[Camera], points: Array, depths: tuple[float, float] | None = None) -> Self:
+        """`depths` are those of the nearest and farthest content, if they are known."""
         eyes = np.array([camera.eye for camera in cameras])
         rights, downs, forwards = np.array([camera.axes for camera in cameras]).transpose(1, 0, 2)
         middle = eyes.mean(0)
         spread = 1.1 * np.linalg.norm(eyes - middle, axis=1).max()
         depth = np.median(np.linalg.norm(points - middle, axis=1)) if len(points) else 4 * spread or 1.0
 
+        if depths:
+            depth = 1 / (0.25 / depths[0] + 0.75 / depths[1])
+
         # The point nearest to all optical axes; where they are parallel, the one at a plausible depth.
         across = np.eye(3) - forwards[:, :, None] * forwards[:, None]
-        guess, doubt = middle + depth * forwards.mean(0), 1e-4 * len(cameras)
+        guess, doubt = middle + depth * forwards.mean(0), (1e-1 if depths else 1e-4) * len(cameras)
         focus = np.linalg.solve(across.sum(0) + doubt * np.eye(3), np.einsum("nij,nj->i", across, eyes) + doubt * guess)
         if np.median(((focus - eyes) * forwards).sum(1)) < 0.1 * spread:  # the cameras look outward
             focus = middle + depth * forwards[len(cameras) // 2]
@@ -56,7 +61,14 @@ class Extent:
         towards = (focus - eyes) / np.linalg.norm(focus - eyes, axis=1, keepdims=True).clip(1e-30)
         best = cameras[np.argmax(10 * (towards * forwards).sum(1) - np.abs(forwards @ up + 0.35))]
         fov = 2 * np.arctan(best.height / 2 / best.fy)
-        return cls(_triple(low), _triple(high), _triple(focus), _triple(best.eye), _triple(up), float(fov), scale)
+        closest = 0.75 * depths[0] if depths else 0.25 * distance
+        if len(points) >= 100:
+            sample = points[:: len(points) // 2000 + 1]
+            closest = 0.75 * np.percentile(
+                [np.linalg.norm(sample - eye, axis=1) for eye in eyes[:: len(eyes) // 50 + 1]], 0.5
+            )
+        closest = max(float(closest), 0.01 * scale)
+        return cls(_triple(low), _triple(high), _triple(focus), _triple(best.eye), _triple(up), float(fov), closest, scale)
 
     @classmethod
     def of_cloud(cls, points: Array) -> Self:
@@ -64,7 +76,7 @@ class Extent:
         low, high = _bounds(points if len(points) else np.zeros((1, 3)), 1e-3)
         focus, distance = (low + high) / 2, 1.5 * float(np.linalg.norm(high - low))
         eye = focus + distance * unit(np.array([0, -0.3, -1]))
-        return cls(_triple(low), _triple(high), _triple(focus), _triple(eye), (0.0, -1.0, 0.0), 0.7, distance)
+        return cls(_triple(low), _triple(high), _triple(focus), _triple(eye), (0.0, -1.0, 0.0), 0.7, distance / 4, distance)
 
 
 def _bounds(points: Array, margin: float) -> tuple[Array, Array]:

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -29,6 +31,9 @@ class Frames:
         for view in views:
             if downscale > min(view.camera.width, view.camera.height):
                 raise UserError(f"--downscale {downscale} leaves nothing of {view.path}.")
+        room = sum((view.camera.width // downscale) * (view.camera.height // downscale) for view in views)
+        self.pixels = torch.empty(room, 4, dtype=torch.uint8, device=device)  # of all photos, so that rays can be gathered
+        starts = [0]
         pool = ThreadPoolExecutor(os.cpu_count())
         try:
             for done, (view, pixels) in enumerate(pool.map(lambda view: (view, decode(view, downscale)), views), 1):
@@ -37,10 +42,14 @@ class Frames:
                 else:
                     self.views.append(view)
                     self.cameras.append(view.camera.reduced(downscale))
-                    self._photos.append(torch.from_numpy(pixels).to(device))
+                    starts.append(starts[-1] + pixels.size // 4)
+                    self._photos.append(
+                        self.pixels[starts[-2] : starts[-1]].view(pixels.shape).copy_(torch.from_numpy(pixels))
+                    )
                 report(done)
         finally:
             pool.shutdown(cancel_futures=True)
+        self.starts, self.times = np.array(starts), np.array([view.time for view in self.views])
         if views and not self.views:
             raise UserError(f"No image could be decoded (such as {views[0].path}).")
 
@@ -58,5 +67,6 @@ class Frames:
             self._reduced[index] = factor, camera.reduced(factor), smaller
         return self._reduced[index][1:]
 
+    @cached_property
     def has_transparency(self) -> bool:
         return any(photo[..., 3].amin() < 255 for photo in self._photos)

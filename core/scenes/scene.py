@@ -25,13 +25,15 @@ class View:
     name: str
     path: Path
     camera: Camera  # at full size, after undistortion
-    time: float = 0.0  # 0 to 1
+    time: float = 0.0  # 0 to 1; a layout's `load` may use any unit
     lens: Lens | None = None
 
     def __post_init__(self) -> None:
         camera = self.camera
         if not np.isfinite([*camera.world_from_camera.ravel(), camera.fx, camera.fy, camera.cx, camera.cy]).all():
             raise UserError(f"The camera of {self.path} has a value that is not a finite number.")
+        if not np.isfinite(self.time):
+            raise UserError(f"The time of {self.path} is not a finite number.")
         if min(camera.fx, camera.fy) <= 0:
             raise UserError(f"The camera of {self.path} has a focal length that is not positive.")
         if not np.allclose(camera.axes @ camera.axes.T, np.eye(3), atol=1e-2):
@@ -47,6 +49,7 @@ class Scene:
     test: list[View] = field(default_factory=list)
     points: Array = field(default_factory=lambda: np.empty((0, 3)))  # [N, 3] world units
     colours: Array = field(default_factory=lambda: np.empty((0, 3)))  # [N, 3] 0 to 1
+    depths: tuple[float, float] | None = None  # of the nearest and farthest content, if the layout states them
     skipped: list[str] = field(default_factory=list)  # images that are missing or unreadable
 
     @property

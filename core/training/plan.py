@@ -35,7 +35,7 @@ class Plan:
             times = instants(scene.train)
             if settings.method == "auto":
                 settings = replace(settings, method="hexsplat" if len(times) > 1 else "gaussians")
-            extent = Extent.of_capture([view.camera for view in scene.train], scene.points)
+            extent = Extent.of_capture([view.camera for view in scene.train], scene.points, scene.depths)
             plan = cls(scene, Record(str(path.resolve()), settings, extent, times, bool(scene.test)), None, folder)
         if plan.out and plan.out != plan.source:
             if is_run(plan.out):

@@ -48,9 +48,9 @@ class Record:
             if (version := int(metadata["version"])) > VERSION:
                 raise UserError(f"{file} is in format {version}, from a newer hexsplat; this one reads up to {VERSION}.")
             fields = json.loads(metadata["record"])
-            extent: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields["extent"].items()}
-            return cls(**fields | {"settings": Settings(**fields["settings"]), "extent": Extent(**extent)})
-        except (KeyError, TypeError, ValueError) as error:
+            settings, extent = Settings(**_tupled(fields["settings"])), Extent(**_tupled(fields["extent"]))
+            return cls(**fields | {"settings": settings, "extent": extent})
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise damaged(file, error) from None
 
     @classmethod
@@ -61,6 +61,10 @@ class Record:
                 return cls.of_metadata(opened.metadata(), file)
         except SafetensorError as error:
             raise damaged(file, error) from None
+
+
+def _tupled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
 
 
 def run_file(folder: Path) -> Path:

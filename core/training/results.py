@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import UserError
 from ..formats.pictures import PictureFolder
-from ..formats.ply import write_ply
+from ..formats.ply import Cloud, write_cloud, write_ply
 from ..scenes.frames import Frames
 from ..scenes.scene import View
 from .plan import scene_of
@@ -57,7 +57,11 @@ def export(session: Session, file: Path, time: float = 0.0) -> None:
         raise UserError(f"{file} does not end in plain .ply, the one format that can be written.")
     if not 0 <= time <= 1:
         raise UserError(f"--time must be from 0 to 1, not {time}.")
-    write_ply(file, session.model.splats(time))
+    contents = session.model.contents(time)
+    if isinstance(contents, Cloud):
+        write_cloud(file, contents)
+    else:
+        write_ply(file, contents)
 
 
 def export_frames(session: Session, folder: Path, count: int, report: Report = lambda share: None) -> None:

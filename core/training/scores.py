@@ -1,13 +1,17 @@
 """Comparing a model with photos that it was not trained on."""
 
 from collections.abc import Iterator
-from math import log10
+from math import ceil, log10, sqrt
 
+from torch import Tensor
+
+from ..camera import Camera
 from ..kernels import Kernels
 from ..methods import Method
 from ..scenes.frames import Frames
 from ..splats.rasterizer import Colour
 
+LATTICE = 6400  # pixels
 BEST_PSNR = 100.0  # what equal pictures score
 
 
@@ -15,10 +19,26 @@ def psnr(mean_squared_error: float) -> float:
     return -10 * log10(max(mean_squared_error, 10 ** (-BEST_PSNR / 10)))
 
 
+def _score(
+    kernels: Kernels, model: Method, camera: Camera, time: float, photo: Tensor, background: Colour
+) -> tuple[float, float]:
+    colour = model.draw(camera, time, background).colour.clamp_(max=1)
+    _, unlike, squared = kernels.compare(colour, photo, background, 0.0)[0].tolist()
+    return psnr(squared), 1 - unlike
+
+
 def score_views(kernels: Kernels, model: Method, frames: Frames, background: Colour) -> Iterator[tuple[float, float]]:
     """PSNR and SSIM of each view in turn."""
     for index, view in enumerate(frames.views):
         camera, photo = frames.shot(index)
-        colour = model.draw(camera, view.time, background).colour.clamp_(max=1)
-        _, unlike, squared = kernels.compare(colour, photo, background, 0.0)[0].tolist()
-        yield psnr(squared), 1 - unlike
+        yield _score(kernels, model, camera, view.time, photo, background)
+
+
+def quick_psnr(kernels: Kernels, model: Method, frames: Frames, index: int, background: Colour) -> float:
+    """A view's PSNR; for a model that is drawn by rays, an estimate from a lattice of its pixels."""
+    camera, photo = frames.shot(index)
+    every = ceil(sqrt(camera.width * camera.height / LATTICE)) if model.by_rays else 1
+    photo = photo[::every, ::every].contiguous()
+    cx, cy = ((centre - 0.5) / every + 0.5 for centre in (camera.cx, camera.cy))
+    camera = Camera(camera.world_from_camera, camera.fx / every, camera.fy / every, cx, cy, photo.shape[1], len(photo))
+    return _score(kernels, model, camera, frames.views[index].time, photo, background)[0]

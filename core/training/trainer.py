@@ -8,17 +8,17 @@ from time import perf_counter
 from types import TracebackType
 from typing import Self
 
-import numpy as np
 import torch
 
+from .. import methods
+from ..errors import UserError
 from ..kernels import Kernels
-from ..methods import first_state
 from ..scenes.frames import Frames
 from ..scenes.scene import skipped_warning
 from ..settings import BACKGROUNDS
 from .plan import Plan
 from .runs import Run, RunFolder
-from .scores import score_views
+from .scores import quick_psnr
 
 LOG_EVERY = 20  # steps; reading the loss makes a GPU wait
 WATCHED_VIEWS = 10  # the live PSNR is of at most this many test views
@@ -26,7 +26,7 @@ SCORE_EVERY = 0.02  # of the run
 
 
 def history_of(run: Run) -> tuple[list[list[float]], list[list[float]]]:
-    """Rows of step, seconds, loss and Gaussians; rows of step and PSNR."""
+    """Rows of step, seconds, loss and the model's gauge; rows of step and PSNR."""
     training, scores = (run.tensors.get(f"history.{name}", torch.empty(0)).tolist() for name in ("training", "scores"))
     return training, scores
 
@@ -46,18 +46,17 @@ class Trainer:
         self._frames = Frames(scene.train, settings.downscale, kernels.device, lambda done: report(done / total))
         self._watched = Frames(watched, settings.downscale, kernels.device)
         self.warning = skipped_warning([*scene.skipped, *self._frames.damaged, *self._watched.damaged])
-        self._times = np.array([view.time for view in self._frames.views])
-        self._random_background = settings.random_background and self._frames.has_transparency()
 
+        self.history: list[list[float]] = []
+        self.scores: list[list[float]] = []
         if plan.source:
             run = Run.read(plan.source)
-            self.record = replace(run.record, settings=settings)
+            self.record, (self.history, self.scores) = replace(run.record, settings=settings), history_of(run)
+            self.model = replace(run, record=self.record).model(kernels)
         else:
-            run = Run(self.record, first_state(scene, self._frames, self.record.extent, settings))
-        self.model = replace(run, record=self.record).model(kernels)
+            self.model = methods.start(kernels, self.record.extent, settings, scene, self._frames)
         self.record = replace(self.record, gaussians=self.model.count)
-        self.history, self.scores = history_of(run)
-        self._errors: list[torch.Tensor] = []
+        self._losses: list[torch.Tensor] = []
         self._scored = self.record.clock.periods(SCORE_EVERY) if self.scores else -1
         self._warm = False
 
@@ -86,41 +85,38 @@ class Trainer:
 
     def summary(self) -> str:
         record = self.record
+        count = f", {record.gaussians:,} Gaussians" if record.gaussians else ""
         score = f", {self.scores[-1][1]:.2f} dB on {'test' if record.has_test else 'training'} views" if self.scores else ""
-        return f"step {record.step:,}, {record.train_seconds:.0f} s, {record.gaussians:,} Gaussians{score}"
+        return f"step {record.step:,}, {record.train_seconds:.0f} s{count}{score}"
 
     def step(self) -> None:
-        start, clock, settings = perf_counter(), self.record.clock, self.record.settings
+        start, clock = perf_counter(), self.record.clock
         self.model.maintain(clock)
-        index = self.model.choose_view(self._times, clock)
-        factor = 4 if clock.progress < settings.quarter_size_until else 2 if clock.progress < settings.half_size_until else 1
-        camera, photo = self._frames.shot(index, factor)
-        background = BACKGROUNDS[settings.background]
-        if self._random_background:
-            background = tuple(clock.random("background").random(3).tolist())
-        self._errors.append(self.model.learn(camera, self._times[index], photo, background, clock))
+        self._losses.append(self.model.learn(self._frames, clock))
 
         # The first step of a process compiles or loads the kernels, which is not training.
         seconds = self.record.train_seconds + (perf_counter() - start if self._warm else 0)
         self._warm = True
         self.record = replace(self.record, step=clock.step + 1, train_seconds=seconds, gaussians=self.model.count)
         if self.record.step % LOG_EVERY == 0 or self.finished:
-            absolute, unlike, _ = torch.stack(self._errors).mean(0).tolist()
-            loss = (1 - settings.ssim_weight) * absolute + settings.ssim_weight * unlike
-            self.history.append([self.record.step, seconds, loss, self.model.count])
-            self._errors.clear()
+            self.history.append([self.record.step, seconds, torch.stack(self._losses).mean().item(), self.model.gauge])
+            self._losses.clear()
 
-    def densify(self) -> None:
-        self.model.densify(self.record.clock)
+    def act(self, name: str) -> str:
+        """One of the model's `actions`."""
+        if name not in self.model.actions():
+            raise UserError(f"The {self.record.settings.method} method cannot {name}.")
+        done = self.model.actions()[name](self.record.clock)
         self.record = replace(self.record, gaussians=self.model.count)
+        return done
 
     def chores(self) -> Iterator[None]:
         """Scoring and saving, if they are due. Yields between pieces of the work."""
         if (period := self.record.clock.periods(SCORE_EVERY)) > self._scored:
             self._scored, scores = period, []
             background = BACKGROUNDS[self.record.settings.background]
-            for score, _ in score_views(self.kernels, self.model, self._watched, background):
-                scores.append(score)
+            for index in range(len(self._watched)):
+                scores.append(quick_psnr(self.kernels, self.model, self._watched, index, background))
                 yield
             self.scores.append([self.record.step, fmean(scores)])
         if self.finished or perf_counter() - self._saved_at > self.record.settings.save_every:

@@ -12,16 +12,17 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
 from core.kernels import Kernels
-from core.methods import restore
+from core.methods import start
+from core.scenes import DEMO, open_scene
+from core.scenes.frames import Frames
 from core.schedule import Clock
 from core.settings import Settings
-from tests.samples import EXTENT, odd_camera, random_splats
+from tests.samples import EXTENT, odd_camera
 
 
 def compile_only(architecture):
@@ -50,12 +51,13 @@ def launch_everything():
     get = kernels.buffers.get
     kernels.buffers.get = lambda *shape, **kind: get(*shape, **kind).zero_()  # no kernel will fill them
     torch.Tensor.new_empty = torch.Tensor.new_zeros
-    model = restore(kernels, EXTENT, Settings(method="hexsplat"), {"gaussians.values": random_splats(50).rows()})
-    camera = odd_camera()
-    photo = torch.from_numpy(np.zeros((camera.height, camera.width, 4), np.uint8))
-    model.draw(camera, 0.5, (1, 1, 1))
-    model.splats(0.5)
-    model.learn(camera, 0.5, photo, (1, 1, 1), Clock(0, 0.9, 0))
+    scene = open_scene(DEMO)
+    frames = Frames(scene.train[:2], 8, kernels.device)
+    for method in ("hexsplat", "hexplane"):
+        model = start(kernels, EXTENT, Settings(method=method, random_points=50, first_grid=4, last_grid=4), scene, frames)
+        model.draw(odd_camera(), 0.5, (1, 1, 1))
+        model.contents(0.5)
+        model.learn(frames, Clock(0, 0.9, 0))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from core.kernels import Parameters
+from core.kernels import Parameters, adam_terms
 from tests.reference import loss as twin
 from tests.samples import assert_near
 
@@ -53,5 +53,5 @@ def test_adam_matches_pytorch(kernels):
     for step in range(5):
         expected.grad = torch.randn(1280, generator=random).double() * 10.0**-step
         optimiser.step()
-        ours.descend(kernels, expected.grad.float().to(kernels.device), 0.01, step)
+        ours.descend(kernels, expected.grad.float().to(kernels.device), adam_terms(0.01, step))
     assert_close(ours.values.cpu(), expected.detach().float())

@@ -2,12 +2,13 @@ import numpy as np
 import torch
 from torch.testing import assert_close
 
-from core.hexplane.planes import HexPlane
-from core.methods.decoder import Decoder, decode, decode_backward
+from core.hexplane.decoder import Decoder, decode, decode_backward
+from core.hexplane.planes import HexPlane, PlaneOptimiser, Smoothness
+from core.kernels import Parameters, adam_terms
 from tests.reference import planes as twin
 from tests.samples import assert_near, random_poses
 
-LEVELS = [(8, 12, 4, 8), (4, 8, 4, 4)]
+LEVELS = [(8, 12, 4, 8), (3, 5, 4, 3)]
 
 
 def normal(*shape):
@@ -15,7 +16,7 @@ def normal(*shape):
 
 
 def planes_with_cells(kernels):
-    planes = HexPlane(kernels, LEVELS)
+    planes = HexPlane(kernels, [(pair, sizes) for sizes in LEVELS for pair in range(3)])
     cells = normal(planes.cell_count, 16).double().requires_grad_()
     return planes, cells.detach().float().to(kernels.device), cells, [plane.of(cells) for plane in planes.planes]
 
@@ -32,10 +33,12 @@ def test_reading_and_its_gradient_match_the_twin(kernels):
     assert_near(d_cells, twin_cells.grad, 1e-5)
 
 
-def test_the_stencil_gives_the_gradient_of_the_smoothness_cost(kernels):
+def test_a_step_folds_in_the_gradient_of_the_smoothness_cost(kernels):
     planes, cells, twin_cells, twin_planes = planes_with_cells(kernels)
     twin.smoothness(twin_planes, 0.3, 0.7).backward()
-    assert_near(kernels.mix(cells, *planes.smoothness_stencil(0.3, 0.7), torch.empty_like(cells)), twin_cells.grad, 1e-5)
+    state = Parameters(cells)
+    PlaneOptimiser(kernels, planes, state, Smoothness(0.3, 0.7, 2)).descend(adam_terms(0.1, 0))
+    assert_near(state.first / 0.1, twin_cells.grad, 1e-5)
 
 
 def test_mixing_and_its_gradient_match_the_twin(kernels):

@@ -15,7 +15,7 @@ WHITE = (1.0, 1.0, 1.0)
 
 def test_untrained_motion_moves_nothing(cpu):
     splats = random_splats(100)
-    moved = restore(cpu, EXTENT, SMALL, {"gaussians.values": splats.rows()}).splats(0.7)
+    moved = restore(cpu, EXTENT, SMALL, {"gaussians.values": splats.rows()}).contents(0.7)
     splats.quats.div_(splats.quats.norm(dim=1, keepdim=True))
     assert_close(moved.rows(), splats.rows())
 
@@ -23,7 +23,7 @@ def test_untrained_motion_moves_nothing(cpu):
 def test_baked_poses_draw_as_live_ones(kernels):
     live, camera = Gaussians.of(kernels, EXTENT, SMALL, random_splats(10)), odd_camera(20, 16)
     poses = random_poses(live.slots).to(kernels.device)
-    baked = Gaussians.of(kernels, EXTENT, SMALL, live.splats(0, poses))
+    baked = Gaussians.of(kernels, EXTENT, SMALL, live.contents(0, poses))
     expected = live.draw(camera, 0, WHITE, poses).clone()
     assert_close(baked.draw(camera, 0, WHITE).planes, expected.planes, rtol=0, atol=1e-3)
     assert (live.draw(camera, 0, WHITE).colour - expected.colour).abs().max() > 0.1

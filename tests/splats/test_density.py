@@ -35,7 +35,7 @@ def test_small_ones_are_cloned_large_ones_split_and_faint_ones_pruned(cpu):
     splats.log_scales[0], splats.log_scales[1], splats.logits[2] = -9, -1, -9
     model = model_of(cpu, splats, wanted=[0, 1, 2])
     model.densify(CLOCK, forced=False)
-    after, moments = model.splats(0), model.state()["gaussians.first"][:, 0]
+    after, moments = model.contents(0), model.state()["gaussians.first"][:, 0]
     labels = after.harmonics[:, 0, 0].long()
     assert labels.bincount().tolist() == [2, 2, 0] + [1] * 27
     assert (after.rows()[labels == 0] == splats.rows()[0]).all() and moments[labels == 0].sum() == 1
@@ -61,7 +61,7 @@ def test_a_reset_only_lowers_opacity(cpu):
     splats = random_splats(40)
     model = model_of(cpu, splats, reset_to=0.3)
     model.reset_opacity()
-    assert_close(model.splats(0).logits.sigmoid(), splats.logits.sigmoid().clamp(max=0.3))
+    assert_close(model.contents(0).logits.sigmoid(), splats.logits.sigmoid().clamp(max=0.3))
 
 
 def test_children_of_a_split_are_distributed_as_their_parent():

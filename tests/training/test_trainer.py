@@ -59,7 +59,7 @@ def test_seconds_fit_the_whole_schedule(cpu, tmp_path, monkeypatch):
     monkeypatch.setattr("core.training.trainer.perf_counter", lambda: next(ticks) / 100)
     trainer = train(cpu, DEMO, tmp_path, **{name: QUICK[name] for name in QUICK.keys() - {"steps"}}, seconds=1.0)
     assert trainer.finished and trainer.record.train_seconds == pytest.approx(1, abs=0.02)
-    assert trainer.model.splats(0).harmonics[:, 15].any()
+    assert trainer.model.contents(0).harmonics[:, 15].any()
 
 
 def test_a_run_is_never_overwritten_nor_written_twice_at_once(cpu, moving_run, tmp_path):

@@ -128,11 +128,18 @@ def anywhere(builder: Any, test: Any) -> Any:
     return call(builder, "llvm.vector.reduce.or.v16i1", ir.IntType(1), test)
 
 
+@instruction(types.float32, floats)
+def total(builder: Any, x: Any) -> Any:
+    for half in (8, 4, 2, 1):
+        x = builder.fadd(shuffle(builder, x, x, range(half)), shuffle(builder, x, x, range(half, 2 * half)))
+    return builder.extract_element(x, INT(0))
+
+
 def _polynomial(builder: Any, x: Any, *coefficients: float) -> Any:
-    total = FLOATS(coefficients[-1])
+    value = FLOATS(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
-        total = builder.fadd(builder.fmul(total, x, flags=RELAXED), FLOATS(coefficient), flags=RELAXED)
-    return total
+        value = builder.fadd(builder.fmul(value, x, flags=RELAXED), FLOATS(coefficient), flags=RELAXED)
+    return value
 
 
 @instruction(floats, floats)

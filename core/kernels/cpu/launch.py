@@ -44,14 +44,21 @@ def inlined(function: Function) -> Function:
 
 
 def _on_lanes_or_numbers(on_lanes: Any, on_numbers: Any) -> Any:
-    def either(a: Any, b: Any) -> None: ...
+    def either(*values: Any) -> None: ...
 
     @overload(either, strict=False, jit_options={"forceinline": True, **OPTIONS})
-    def choose(a: Any, b: Any) -> Any:
-        chosen = on_lanes if lanes.floats in (a, b) else on_numbers
-        return lambda a, b: chosen(a, b)
+    def choose(*values: Any) -> Any:
+        kinds = values[0] if isinstance(values[0], types.BaseTuple) else values
+        chosen = on_lanes if any(isinstance(kind, lanes.Vector) for kind in kinds) else on_numbers
+        return lambda *values: chosen(*values)
 
     return either
+
+
+@inlined
+def _put(array: Any, at: int, value: float, active: bool) -> None:
+    if active:
+        array[at] = value
 
 
 f = formulas.bind(
@@ -62,6 +69,16 @@ f = formulas.bind(
         **{name: vars(memory)[name] for name in vars(memory).keys() & formulas.primitives.__annotations__},
         "minimum": _on_lanes_or_numbers(lanes.least, min),
         "maximum": _on_lanes_or_numbers(lanes.most, max),
+        "sqrt": _on_lanes_or_numbers(lanes.sqrt, np.sqrt),
+        "exp2": _on_lanes_or_numbers(lanes.exp2, np.exp2),
+        "log2": _on_lanes_or_numbers(lanes.log2, np.log2),
+        "floor": _on_lanes_or_numbers(lanes.floor, np.floor),
+        "magnitude": _on_lanes_or_numbers(lanes.magnitude, abs),
+        "anywhere": _on_lanes_or_numbers(lanes.anywhere, bool),
+        "where": _on_lanes_or_numbers(lanes.where, inlined(lambda test, a, b: a if test else b)),
+        "blank": inlined(lambda i: 0.0),
+        "blank_row": lanes.zeros,
+        "put": _put,
         "whole": int,
         "unrolled": range,
     },

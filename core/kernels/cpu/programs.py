@@ -35,5 +35,5 @@ def each_lane(name: str, count: int, *arguments: Tensor | int) -> None:
 
 
 def each_row(name: str, count: int, groups: int, *arguments: Tensor | int, adds: bool = False) -> None:
-    batch = max(count, 1) if adds else BATCH  # one thread to a group needs no atomic additions
+    batch = max(count, 1) if adds else min(count // 64 + 1, BATCH)  # one thread to a group needs no atomic additions
     _kernel(_over_rows, name, 3, 2)(-(-count // batch) * groups, count, batch, groups, *arguments)

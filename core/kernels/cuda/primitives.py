@@ -9,11 +9,11 @@ from .. import formulas
 from ..formulas import primitives
 
 if TYPE_CHECKING:
-    from ..formulas.primitives import Floats, Index, Ints, Longs, Mask, Value, Values
+    from ..formulas.primitives import Bytes, Floats, Index, Ints, Longs, Mask, Value, Values
 else:  # Triton evaluates annotations, and accepts only its own names in them
-    Floats = Index = Ints = Longs = Mask = Value = Values = tl.tensor
+    Bytes = Floats = Index = Ints = Longs = Mask = Value = Values = tl.tensor
 
-__all__ = ["Floats", "Index", "Ints", "Longs", "Mask", "Value", "Values"]
+__all__ = ["Bytes", "Floats", "Index", "Ints", "Longs", "Mask", "Value", "Values"]
 
 INTERPRETING = triton.knobs.runtime.interpret
 
@@ -86,6 +86,21 @@ def zeros(i: Index) -> Value:
 
 
 @triton.jit
+def blank_row(i: Index) -> Value:
+    return tl.full((i.shape[0], LANES), 0.0, tl.float32)
+
+
+@triton.jit
+def total(x: Value) -> Value:
+    return tl.sum(x, 1, keep_dims=True)
+
+
+@triton.jit
+def put(array: Floats, at: Index, value: Value, active: Mask) -> None:
+    tl.store(array + at, value, active)
+
+
+@triton.jit
 def load(array: Floats, at: Index) -> Value:
     return tl.load(array + at)
 
@@ -150,6 +165,6 @@ def add_row(array: Floats, row: Index, value: Value) -> None:
     tl.atomic_add(_channels(array, row), value, sem="relaxed")
 
 
-fetch, unrolled = load, range if INTERPRETING else tl.static_range
+fetch, blank, unrolled = load, zeros, range if INTERPRETING else tl.static_range
 _meanings = {name: globals()[name] for name in ("tl", *__all__, *primitives.__annotations__)}  # the interpreter wants `tl`
 f = formulas.bind(__name__, triton.jit, _meanings, constant)

@@ -8,9 +8,27 @@ from collections.abc import Callable, Mapping
 from types import FunctionType, ModuleType
 from typing import Any
 
-from . import adam, blending, harmonics, layout, learning, planes, poses, projection, rows, similarity, vectors
+from . import (
+    adam,
+    blending,
+    density,
+    harmonics,
+    layout,
+    learning,
+    marching,
+    planes,
+    poses,
+    projection,
+    rows,
+    similarity,
+    spaces,
+    vectors,
+)
 
-MODULES = (layout, vectors, adam, harmonics, poses, projection, learning, blending, similarity, rows, planes)
+MODULES = (
+    layout, vectors, adam, harmonics, poses, projection, learning, blending, similarity, rows, planes, spaces, density,
+    marching,
+)  # fmt: skip
 
 
 def bind(
@@ -23,9 +41,12 @@ def bind(
     bound = ModuleType(name)
     scope = vars(bound)
     scope.update(primitives)
+    constants: dict[str, float] = {}
     for module in MODULES:
         for key, value in vars(module).items():
             if key.isupper() and isinstance(value, int | float):
+                if constants.setdefault(key, value) != value:
+                    raise ImportError(f"two constants are called {key}")
                 scope[key] = constant(value)
             elif inspect.isfunction(value) and value.__module__ == module.__name__:
                 if key in scope:

@@ -1,24 +1,54 @@
-"""Adam. The caller folds both bias corrections into the rate."""
+"""Adam. The caller folds both bias corrections into the rate and epsilon."""
 
 from .layout import LANES
-from .primitives import Floats, Index, Mask, Value, Values, fetch, load, magnitude, maximum, sqrt, store, where
+from .primitives import (
+    Floats,
+    Index,
+    Ints,
+    Mask,
+    Value,
+    Values,
+    blank_row,
+    fetch,
+    load,
+    load_row,
+    magnitude,
+    maximum,
+    sqrt,
+    store,
+    store_row,
+    where,
+)
+from .rows import mixture
+from .vectors import fetch3
 
 BETA_1 = 0.9
-BETA_2 = 0.999
+BETA_2 = 0.999  # of the Gaussians; other values' come with their rate
 EPSILON = 1e-15
 TINY = 1e-35  # moments stay out of the denormal range, which is slow on many processors
 
 
-def descend(state: Values, at: Index, gradient: Value, rate: Value, active: Mask) -> None:
-    """One step of the active lanes. `state` is the values and their first and second moments."""
-    value, first, second = load(state[0], at), load(state[1], at), load(state[2], at)
+def stepped(old: Values, gradient: Value, terms: Values, active: Mask) -> Values:
+    """A value and its two moments after one step. `terms` are the rate, 1 - beta 2 and epsilon."""
+    value, first, second = old
     mean = BETA_1 * first + (1.0 - BETA_1) * gradient
     mean = where(magnitude(mean) > TINY, mean, 0.0)
-    square = maximum(BETA_2 * second + (1.0 - BETA_2) * gradient * gradient, TINY)
+    square = maximum(second + terms[1] * (gradient * gradient - second), TINY)
     active = active & (magnitude(gradient) < 1e18)  # false for NaN too: one bad gradient would ruin a value for good
-    store(state[0], at, where(active, value - rate * mean / (sqrt(square) + EPSILON), value))
-    store(state[1], at, where(active, mean, first))
-    store(state[2], at, where(active, square, second))
+    moved = value - terms[0] * mean / (sqrt(square) + terms[2])
+    return where(active, moved, value), where(active, mean, first), where(active, square, second)
+
+
+def step_at(state: Values, at: Index, gradient: Value, terms: Values, active: Mask) -> None:
+    """`state` is the arrays of values, first and second moments."""
+    value, first, second = stepped((load(state[0], at), load(state[1], at), load(state[2], at)), gradient, terms, active)
+    store(state[0], at, value)
+    store(state[1], at, first)
+    store(state[2], at, second)
+
+
+def descend(state: Values, at: Index, gradient: Value, rate: Value, active: Mask) -> None:
+    step_at(state, at, gradient, (rate, 1.0 - BETA_2, EPSILON), active)
 
 
 def descend3(state: Values, at: Index, row: int, gradient: Values, rate: Value, active: Mask) -> None:
@@ -27,7 +57,25 @@ def descend3(state: Values, at: Index, row: int, gradient: Values, rate: Value, 
     descend(state, at + (row + 2) * LANES, gradient[2], rate, active)
 
 
-def adam(i: Index, values: Floats, first: Floats, second: Floats, gradients: Floats, rate: Floats) -> None:
+def adam(i: Index, values: Floats, first: Floats, second: Floats, gradients: Floats, terms: Floats) -> None:
     """Lane program: one step on a flat array."""
     gradient = load(gradients, i)
-    descend((values, first, second), i, gradient, fetch(rate, 0), magnitude(gradient) >= 0.0)
+    step_at((values, first, second), i, gradient, fetch3(terms, 0), magnitude(gradient) >= 0.0)
+
+
+def smooth_adam(
+    i: Index, group: Index, rows: Ints, indices: Ints, weights: Floats, entries: int, values: Floats, first: Floats,
+    second: Floats, gradients: Floats, terms: Floats, out: Floats,
+) -> None:  # fmt: skip
+    """Row program, one group: step row `rows[i]` into `out`, and clear its gradient.
+
+    To that gradient is added terms[3] times a mixture of rows, which is the gradient of a smoothness cost.
+    """
+    row = fetch(rows, i)
+    gradient = load_row(gradients, row) + fetch(terms, 3) * mixture(i, values, indices, weights, entries)
+    old = (load_row(values, row), load_row(first, row), load_row(second, row))
+    value, mean, square = stepped(old, gradient, fetch3(terms, 0), magnitude(gradient) >= 0.0)
+    store_row(out, row, value)
+    store_row(first, row, mean)
+    store_row(second, row, square)
+    store_row(gradients, row, blank_row(i))

@@ -16,14 +16,18 @@ def between(coordinate: Value, cells: Index) -> Values:
     return before, position - before
 
 
+def place_of(width: Index, across: Values, down: Values, first: Index) -> Values:
+    """The first cells of the two rows around a point, and how far along and down it is."""
+    upper = first + down[0] * width + across[0]
+    return upper, upper + width, across[1], down[1]
+
+
 def corners(points: Floats, i: Index, pairs: Ints, plane: Index) -> Values:
-    """The first cells of the two rows around point i, and how far along and down it is."""
     at = plane * PLANE_FIELDS
     width = fetch(pairs, at + 1)
-    column, along = between(fetch(points, 4 * i + fetch(pairs, at + 3)), width)
-    row, down = between(fetch(points, 4 * i + fetch(pairs, at + 4)), fetch(pairs, at + 2))
-    upper = fetch(pairs, at) + row * width + column
-    return upper, upper + width, along, down
+    across = between(fetch(points, 4 * i + fetch(pairs, at + 3)), width)
+    down = between(fetch(points, 4 * i + fetch(pairs, at + 4)), fetch(pairs, at + 2))
+    return place_of(width, across, down, fetch(pairs, at))
 
 
 def bilinear(cells: Floats, place: Values) -> Value:
@@ -44,18 +48,49 @@ def bilinear_backward(d_cells: Floats, place: Values, gradient: Value) -> None:
     add_row(d_cells, lower + 1, bottom * along)
 
 
-def read_pairs(i: Index, pair: Index, points: Floats, cells: Floats, pairs: Ints, count: int, out: Floats) -> None:
-    """Row program, a group for each pair: the product of its two readings, into `out` [points, count, 16]."""
+def fuse(one: Value, other: Value, adding: Index) -> Value:
+    value = one * other
+    if adding:
+        value = one + other
+    return value
+
+
+def pair_value(i: Index, pair: Index, points: Floats, cells: Floats, pairs: Ints, adding: Index) -> Value:
     one, other = corners(points, i, pairs, 2 * pair), corners(points, i, pairs, 2 * pair + 1)
-    store_row(out, i * count + pair, bilinear(cells, one) * bilinear(cells, other))
+    return fuse(bilinear(cells, one), bilinear(cells, other), adding)
+
+
+def pair_backward(
+    i: Index, pair: Index, points: Floats, cells: Floats, pairs: Ints, adding: Index, gradient: Value, d_cells: Floats
+) -> Value:
+    """Add the gradient of `pair_value` to `d_cells`, and return the value."""
+    here, there = corners(points, i, pairs, 2 * pair), corners(points, i, pairs, 2 * pair + 1)
+    one, other = bilinear(cells, here), bilinear(cells, there)
+    d_one, d_other = gradient * other, gradient * one
+    if adding:
+        d_one, d_other = gradient, gradient
+    bilinear_backward(d_cells, here, d_one)
+    bilinear_backward(d_cells, there, d_other)
+    return fuse(one, other, adding)
+
+
+def read_pairs(
+    i: Index, pair: Index, points: Floats, cells: Floats, pairs: Ints, count: int, adding: int, out: Floats
+) -> None:
+    """Row program, a group for each pair: its two readings fused, into `out` [points, count, 16]."""
+    store_row(out, i * count + pair, pair_value(i, pair, points, cells, pairs, adding))
 
 
 def read_pairs_backward(
-    i: Index, pair: Index, points: Floats, cells: Floats, pairs: Ints, count: int, d_out: Floats, d_cells: Floats
+    i: Index,
+    pair: Index,
+    points: Floats,
+    cells: Floats,
+    pairs: Ints,
+    count: int,
+    adding: int,
+    d_out: Floats,
+    d_cells: Floats,
 ) -> None:
     """Row program, a group for each pair: add the gradient of `read_pairs` to `d_cells`."""
-    one, other = corners(points, i, pairs, 2 * pair), corners(points, i, pairs, 2 * pair + 1)
-    gradient = load_row(d_out, i * count + pair)
-    d_one, d_other = gradient * bilinear(cells, other), gradient * bilinear(cells, one)
-    bilinear_backward(d_cells, one, d_one)
-    bilinear_backward(d_cells, other, d_other)
+    pair_backward(i, pair, points, cells, pairs, adding, load_row(d_out, i * count + pair), d_cells)

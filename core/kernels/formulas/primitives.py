@@ -3,7 +3,8 @@
 A *lane program* `f(i, ...)` handles one element per lane. On the CPU `i` is the first of 16 consecutive indices;
 on the GPU it is a block of indices. Either way `load(array, i)` gives each lane its own element.
 
-A *row program* `f(i, group, ...)` handles one item, and the lanes are 16 channels of that item.
+A *row program* `f(i, group, ...)` handles one item, and the lanes are 16 channels of that item. Its other
+values are one number an item.
 """
 
 from collections.abc import Callable, Iterable
@@ -19,6 +20,10 @@ class Floats(Any):
     """The address of a contiguous tensor."""
 
     kind = "float32"
+
+
+class Bytes(Any):
+    kind = "int8"
 
 
 class Ints(Any):
@@ -40,9 +45,13 @@ where: Callable[[Mask, Value, Value], Value]
 anywhere: Callable[[Mask], bool]
 whole: Callable[[Value], Index]  # truncates
 zeros: Callable[[Index], Value]
+blank: Callable[[Index], Value]  # in a row program, a zero for the item
+blank_row: Callable[[Index], Value]  # and one for each of its channels
+total: Callable[[Value], Value]  # over the channels
 unrolled: Callable[[int, int], Iterable[int]]  # a range whose counter may index a tuple
 
 fetch: Callable[[Any, Index], Any]  # one number, shared by the lanes
+put: Callable[[Any, Index, Value, Mask], None]  # one number, where the mask holds
 load: Callable[[Floats, Index], Value]
 store: Callable[[Floats, Index, Value], None]
 load_record: Callable[[Floats, Index], Values]  # each lane's row of an [N, 16] array, as 16 values

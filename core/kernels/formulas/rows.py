@@ -1,15 +1,19 @@
 """A sparse matrix, with a fixed number of entries a row, times an [N, 16] array."""
 
-from .primitives import Floats, Index, Ints, add_row, fetch, load_row, store_row
+from .primitives import Floats, Index, Ints, Value, add_row, fetch, load_row, store_row
+
+
+def mixture(i: Index, source: Floats, indices: Ints, weights: Floats, entries: int) -> Value:
+    first = i * entries
+    mixed = fetch(weights, first) * load_row(source, fetch(indices, first))
+    for k in range(1, entries):
+        mixed += fetch(weights, first + k) * load_row(source, fetch(indices, first + k))
+    return mixed
 
 
 def mix(i: Index, group: Index, source: Floats, indices: Ints, weights: Floats, entries: int, out: Floats) -> None:
     """Row program, one group: out[i] is the weighted sum of source[indices[i]]."""
-    first = i * entries
-    total = fetch(weights, first) * load_row(source, fetch(indices, first))
-    for k in range(1, entries):
-        total += fetch(weights, first + k) * load_row(source, fetch(indices, first + k))
-    store_row(out, i, total)
+    store_row(out, i, mixture(i, source, indices, weights, entries))
 
 
 def unmix(

@@ -1,0 +1,158 @@
+"""HexPlane as a radiance field (Cao and Johnson 2023)."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera import Camera
+from ..formats.ply import Cloud
+from ..hexplane.batches import PATCH, Batches
+from ..hexplane.field import PARTS, Field, padded_rows
+from ..hexplane.space import Space
+from ..hexplane.trace import BATCH, Trace, trace_picture
+from ..hexplane.voxel import Voxel
+from ..kernels import Kernels, Parameters
+from ..kernels.formulas.layout import LANES
+from ..scenes.extent import Extent
+from ..scenes.frames import Frames
+from ..schedule import Clock
+from ..settings import BACKGROUNDS, Settings
+from ..splats.rasterizer import Colour, Picture
+
+LONE_SHARE = 0.24  # nodes along time for each instant, if one camera saw each; more only learn the views by heart
+MOST_TIME_NODES = 300
+SOLID = 0.1  # alpha over half a cell above which a node is exported
+OVERLAY_NODES = 96
+
+
+def grid_at(space: Space, settings: Settings, last_times: int, level: int) -> list[int]:
+    """Nodes along x, y, z and time after `level` growths."""
+    share = level / len(settings.grow_at) if settings.grow_at else 1.0
+    first_times = max(settings.first_time_share * last_times, 2)
+    times = round(first_times * (last_times / first_times) ** share)
+    if settings.growth == "aligned":  # n becomes 2n - 1, so the old nodes stay
+        return [(size - 1) * 2**level + 1 for size in space.grid(settings.first_grid)] + [times]
+    return [*space.grid(settings.first_grid * (settings.last_grid / settings.first_grid) ** share), times]
+
+
+class Radiance:
+    count = 0  # of Gaussians
+    by_rays = True
+
+    def __init__(self, kernels: Kernels, extent: Extent, settings: Settings, state: dict[str, Tensor]) -> None:
+        self.extent, self._settings = extent, settings
+        self._last_times, self._level, self._masks, self._grown_at = state["field.counters"].tolist()
+        space = Space.of_tensor(state["field.space"])
+        grid, voxel = (
+            grid_at(space, settings, self._last_times, self._level),
+            Voxel(state["field.voxel"].numpy(), kernels.device),
+        )
+        parts = (*PARTS, "network") if "field.network.values" in state else ()
+        held = {part: Parameters.of_state(state, f"field.{part}", kernels.device) for part in parts}
+        self.field = Field(kernels, settings, space, grid, voxel, held)
+        if not held:
+            self.field.start(Clock(0, 0, settings.seed).random("field"))
+        self._batches: Batches | None = None
+        self.gauge = 0.0
+
+    @classmethod
+    def start(cls, kernels: Kernels, extent: Extent, settings: Settings, frames: Frames) -> Self:
+        instants = len(set(frames.times))
+        times = settings.time_nodes or min(
+            round(instants * (1 if len(frames) >= 2 * instants else LONE_SHARE)), MOST_TIME_NODES
+        )
+        state = {
+            "field.counters": torch.tensor([max(times, 2), 0, 0, 0]),
+            "field.space": Space.choose(settings.space, frames.cameras, extent, frames.has_transparency).tensor(),
+            "field.voxel": torch.ones(2, 2, 2, dtype=torch.bool),
+        }
+        return cls(kernels, extent, settings, state)
+
+    def state(self) -> dict[str, Tensor]:
+        state = {
+            "field.counters": torch.tensor([self._last_times, self._level, self._masks, self._grown_at]),
+            "field.space": self.field.space.tensor(),
+            "field.voxel": torch.from_numpy(self.field.voxel.occupied),
+        }
+        for part, parameters in self.field.held.items():
+            state |= parameters.state(f"field.{part}")
+        return state
+
+    def draw(self, camera: Camera, time: float, background: Colour) -> Picture:
+        return Picture(trace_picture(self.field, camera, time, background))
+
+    def contents(self, time: float) -> Cloud:
+        """The nodes that are solid at this time, in the colours that they show to the first view."""
+        field = self.field
+        points = field.voxel.nodes(field.grid[:3]) / (field.kernels.floats(field.grid[:3]) - 1)
+        points = points[field.opacity(points, [time]) > SOLID]
+        world, colours = field.space.to_world(points), torch.empty_like(points)
+        for here, there, out in zip(points.split(BATCH), world.split(BATCH), colours.split(BATCH), strict=True):
+            headings = torch.nn.functional.normalize(there - there.new_tensor(self.extent.eye))
+            timed = torch.nn.functional.pad(here, (0, 1), value=time)
+            out.copy_(field.colours(padded_rows(timed), padded_rows(headings))[: len(out)])
+        return Cloud(world, colours)
+
+    def clouds(self) -> Iterator[tuple[Tensor, Tensor]]:
+        nodes = self.field.voxel.nodes([OVERLAY_NODES] * 3)
+        yield self.field.space.to_world(nodes / (OVERLAY_NODES - 1)), torch.ones(len(nodes), device=nodes.device)
+
+    def pictures(self) -> dict[str, np.ndarray]:
+        return self.field.planes["density"].pictures(self.field.held["density"].values)
+
+    def learn(self, frames: Frames, clock: Clock) -> Tensor:
+        settings, field = self._settings, self.field
+        self._batches = self._batches or Batches(frames, settings.importance)
+        count = -(-settings.rays // LANES) * LANES
+        rays, pixels = self._batches.draw(count, clock)
+        if settings.depth_smoothness:
+            rays = torch.cat([rays, self._batches.patches(settings.patches, self.extent, clock)])
+        backgrounds = field.kernels.floats(BACKGROUNDS[settings.background]).repeat(len(rays), 1)
+        if settings.random_background or not frames.has_transparency:  # only an opaque field can match on every colour
+            backgrounds = torch.from_numpy(clock.random("background").random((len(rays), 3), np.float32)).to(rays.device)
+
+        trace, photo = Trace(field, rays, backgrounds), pixels / 255
+        errors = trace.planes[:3, :count].T - backgrounds[:count].lerp(photo[:, :3], photo[:, 3:])
+        gradients = rays.new_zeros(len(rays), 4)
+        gradients[:count, :3] = errors * (2 / errors.numel())
+        if settings.depth_smoothness:
+            gradients[count:, 3] = settings.depth_smoothness * roughness_gradient(trace.planes[4, count:], self.extent.scale)
+        trace.backward(gradients)
+        field.descend(clock.step - self._grown_at, clock.decayed(1, settings.field_decay))
+        self.gauge = 1 - trace.read / max(trace.passed, 1)
+        return errors.square().mean()
+
+    def maintain(self, clock: Clock) -> None:
+        if self._level < bisect_right(self._settings.grow_at, clock.progress):
+            self.grow_grid(clock)
+        if self._masks < (due := bisect_right(self._settings.mask_at, clock.progress)):
+            self._masks = due
+            self.update_mask(clock)
+
+    def actions(self) -> dict[str, Callable[[Clock], str]]:
+        return {"update mask": self.update_mask, "grow grid": self.grow_grid}
+
+    def update_mask(self, clock: Clock) -> str:
+        self.field = self.field.masked()
+        return f"The mask leaves {self.field.voxel.occupied.mean():.1%} of the grid occupied."
+
+    def grow_grid(self, clock: Clock) -> str:
+        if self._level == len(self._settings.grow_at):
+            return f"The grid is already at its last size, {'×'.join(map(str, self.field.grid))}."
+        self._level, self._grown_at = self._level + 1, clock.step
+        self.field = self.field.regridded(grid_at(self.field.space, self._settings, self._last_times, self._level))
+        return f"The grid is now {'×'.join(map(str, self.field.grid))}."
+
+
+def roughness_gradient(depths: Tensor, scale: float) -> Tensor:
+    """Of the mean squared difference between neighbouring depths in square patches (RegNeRF, Niemeyer et al. 2022).
+
+    Depths are squeezed into 0 to 1 first, or the sky would be all that counts.
+    """
+    depths = depths.clone().requires_grad_()
+    patches = (depths / (depths + scale)).view(-1, PATCH, PATCH)
+    return torch.autograd.grad(patches.diff(dim=1).square().mean() + patches.diff(dim=2).square().mean(), depths)[0]
