@@ -120,8 +120,7 @@ class FieldSettings:
     activation: str = setting("softplus", "of the density", choices=("softplus", "relu"), fixed=True)
     shading: str = setting("mlp", "what turns features into colour", choices=("mlp", "harmonics"), fixed=True)
     mlp_width: int = setting(64, "units in each of its two hidden layers", 8, 1024, fixed=True)
-    feature_frequencies: int = setting(0, "sines and cosines of the features given to the MLP", 0, 8, fixed=True)
-    view_frequencies: int = setting(2, "and of the view's direction", 0, 8, fixed=True)
+    frequencies: int = setting(0, "of the positional encoding of features and view direction", 0, 6, fixed=True)
     first_grid: int = setting(32, "side of a cube with as many nodes as the first grid", 2, 1024, fixed=True)
     last_grid: int = setting(200, "the same for the last grid, if growth is unaligned", 2, 1024, fixed=True)
     growth: str = setting(
@@ -203,8 +202,7 @@ FIELD_PRESETS: dict[str, dict[str, Any]] = {
         "density_ranks": (24, 24, 24),
         "appearance_ranks": (48, 48, 48),
         "mlp_width": 128,
-        "feature_frequencies": 2,
-        "view_frequencies": 2,
+        "frequencies": 2,
         "first_grid": 64,
         "last_grid": 200,
         "grow_at": (0.12, 0.24, 0.36),

@@ -23,12 +23,14 @@ def unpacked(field, which="values"):
         pieces = list(enumerate(chunks_of(ranks)[:: 1 if settings.across_pairs == "concatenate" else 3]))
         return torch.cat([rows[16 * n : 16 * n + used] for k in range(3) for n, (pair, used) in pieces if pair == k])
 
-    projection, layers = field._shader.layers(network[field._shader_at :])
+    (projection, offset), *layers = field._shader.layers(network[field._shader_at :])
+    layers[:1] = [(weights.unflatten(0, (-1, 32))[:, :30].flatten(0, 1), bias) for weights, bias in layers[:1]]
     return (
         planes("density", settings.density_ranks),
         planes("appearance", settings.appearance_ranks),
         channels(network, settings.density_ranks),
         channels(projection, settings.appearance_ranks),
+        offset.clone(),
         [each.clone() for layer in layers for each in layer],
     )
 

@@ -1,54 +1,53 @@
-"""The small network that turns plane features into poses."""
+"""The small networks that turn plane features into poses or colours."""
 
 from itertools import pairwise
-from math import sqrt
 
-import numpy as np
-import torch
 from torch import Tensor
 
-from ..kernels.formulas.layout import PADDING
+from ..kernels import Kernels
+from ..kernels.formulas.layout import LANES, PADDING
 
 
 class Decoder:
-    """Linear layers with ReLU between, held in one flat array so that one Adam kernel steps them all."""
+    """Linear layers with ReLU between. The values are the caller's flat array, so that one Adam kernel steps them all.
 
-    def __init__(self, widths: list[int]) -> None:
-        self._shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise(widths)]  # the last row is the bias
-        self._used = sum(rows * columns for rows, columns in self._shapes)
-        self.size = -(-self._used // PADDING) * PADDING
+    Widths are rounded up to multiples of 16. Weights beyond the true widths start at zero and get no gradient.
+    """
+
+    def __init__(self, kernels: Kernels, name: str, widths: list[int]) -> None:
+        """`name` tells its working memory from that of other decoders."""
+        self._kernels, self._name, self._widths = kernels, name, widths
+        self._shapes = [
+            (inputs + 1, outputs) for inputs, outputs in pairwise(-(-width // LANES) * LANES for width in widths)
+        ]
+        self._sizes = [rows * columns for rows, columns in self._shapes]
+        self.size = -(-sum(self._sizes) // PADDING) * PADDING
+
+    def _matrices(self, flat: Tensor) -> list[Tensor]:
+        return [
+            part.view(shape) for part, shape in zip(flat[: sum(self._sizes)].split(self._sizes), self._shapes, strict=True)
+        ]
 
     def layers(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Views of each layer's weights [inputs, outputs] and bias."""
-        parts = flat[: self._used].split([rows * columns for rows, columns in self._shapes])
-        matrices = (part.view(shape) for part, shape in zip(parts, self._shapes, strict=True))
-        return [(matrix[:-1], matrix[-1]) for matrix in matrices]
+        """Views of each layer's weights [inputs, outputs] and bias, at their true widths."""
+        sides = zip(self._matrices(flat), pairwise(self._widths), strict=True)
+        return [(matrix[:inputs, :outputs], matrix[-1, :outputs]) for matrix, (inputs, outputs) in sides]
 
-    def untrained(self, random: np.random.Generator) -> Tensor:
-        """Values whose output is zero."""
-        flat = torch.zeros(self.size)
-        for weights, _ in self.layers(flat)[:-1]:
-            weights.copy_(torch.from_numpy(random.normal(0, sqrt(2 / len(weights)), weights.shape)))
-        return flat
+    def forward(self, flat: Tensor, x: Tensor) -> Tensor:
+        """16 divides the number of rows. The result, and the way back, last until the next call."""
+        kernels, self._last = self._kernels, []
+        for number, matrix in enumerate(self._matrices(flat), 1):
+            self._last.append((x, matrix))
+            out = kernels.buffers.get(f"{self._name} {number}", len(x), matrix.shape[1])
+            kernels.backend.layer(x, matrix, number < len(self._shapes), out)
+            x = out
+        return x
 
-
-def decode(layers: list[tuple[Tensor, Tensor]], features: Tensor) -> list[Tensor]:
-    """The input of each layer, then the output."""
-    values = [features]
-    for number, (weights, bias) in enumerate(layers, 1):
-        out = torch.addmm(bias, values[-1], weights)
-        values.append(out.relu_() if number < len(layers) else out)
-    return values
-
-
-def decode_backward(
-    layers: list[tuple[Tensor, Tensor]], values: list[Tensor], gradient: Tensor, d_layers: list[tuple[Tensor, Tensor]]
-) -> Tensor:
-    """Fill `d_layers` from the gradient at the output, and return the gradient at the features."""
-    for number in reversed(range(len(layers))):
-        torch.mm(values[number].T, gradient, out=d_layers[number][0])
-        torch.sum(gradient, 0, out=d_layers[number][1])
-        gradient = gradient @ layers[number][0].T
-        if number:
-            gradient = torch.ops.aten.threshold_backward(gradient, values[number], 0)
-    return gradient
+    def backward(self, gradient: Tensor, d_flat: Tensor) -> Tensor:
+        """Fill `d_flat` from the gradient at the output, and return the gradient at the input."""
+        kernels, d_matrices = self._kernels, self._matrices(d_flat)
+        for number, (x, matrix) in reversed(list(enumerate(self._last))):
+            d_x = kernels.buffers.get(f"d_{self._name} {number}", *x.shape)
+            kernels.backend.unlayer(x, matrix, gradient, number > 0, d_x, d_matrices[number], kernels.buffers)
+            gradient = d_x
+        return gradient

@@ -57,7 +57,7 @@ class Field:
         self._tied = 1 if settings.across_pairs == "concatenate" else 3  # pairs that share a weight of the projections
         self._basis_size = self.planes["density"].pairs // self._tied * LANES
         self._shader_at = -(-self._basis_size // PADDING) * PADDING  # the network is the density's basis, then the shader
-        self._shader = Shader(settings, self.planes["appearance"].pairs // self._tied * LANES)
+        self._shader = Shader(kernels, settings, self.planes["appearance"].pairs // self._tied * LANES)
         chunks = (-(-rank // LANES) for rank in settings.density_ranks)
         shape = [space.kind, *grid, *chunks, adding, multiplied, settings.activation == "softplus", *voxel.occupied.shape]
         self._shape = torch.tensor(shape, dtype=torch.int32, device=kernels.device)
@@ -126,8 +126,7 @@ class Field:
 
     def colours_backward(self, points: Tensor, d_colours: Tensor) -> None:
         """For the last call of `colours`."""
-        network, at = self.held["network"].values, self._shader_at
-        d_features = self._shader.shade_backward(network[at:], d_colours, self._d_network[at:])
+        d_features = self._shader.shade_backward(d_colours, self._d_network[self._shader_at :])
         d_cells = self._optimisers["appearance"].gradient
         self.planes["appearance"].read_backward(self.held["appearance"].values, points, d_features, d_cells)
 

@@ -1,13 +1,14 @@
-"""From a radiance field's appearance features to a colour. This is matrix products, so PyTorch runs it."""
+"""From a radiance field's appearance features to a colour."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..kernels import Kernels
 from ..kernels.formulas.harmonics import Y0, basis
 from ..kernels.formulas.layout import LANES
 from ..settings import Settings
-from .decoder import Decoder, decode, decode_backward
+from .decoder import Decoder
 
 APPEARANCE = 27  # values after the projection; also three colours of nine harmonics
 
@@ -30,63 +31,62 @@ def unfuse_pairs(features: Tensor, fusion: str, gradient: Tensor) -> Tensor:
     )
 
 
-def waves(values: Tensor, frequencies: int) -> list[Tensor]:
-    """The values, then sine and cosine of 1, 2, 4… times them."""
-    parts = [values, values.sin(), values.cos()] if frequencies else [values]
-    for _ in range(frequencies - 1):
-        sine, cosine = parts[-2:]
-        parts += [2 * sine * cosine, torch.addcmul(torch.ones(()).to(sine), sine, sine, value=-2)]
-    return parts
-
-
 class Shader:
-    """A projection, then an MLP or spherical harmonics. The values are the caller's flat array of length `size`."""
+    """A projection, then an MLP or spherical harmonics. The values are the caller's flat array of length `size`.
 
-    def __init__(self, settings: Settings, channels: int) -> None:
-        self._settings = settings
-        inputs = APPEARANCE * (1 + 2 * settings.feature_frequencies) + 3 * (1 + 2 * settings.view_frequencies)
-        self._projection = Decoder([channels, APPEARANCE])
-        self._mlp = Decoder([inputs, settings.mlp_width, settings.mlp_width, 3] if settings.shading == "mlp" else [])
+    A row of 32 holds the projection and then the view's heading, so that one positional encoding serves both.
+    """
+
+    def __init__(self, kernels: Kernels, settings: Settings, channels: int) -> None:
+        self._kernels, self._settings = kernels, settings
+        widths = [2 * LANES * (1 + 2 * settings.frequencies), settings.mlp_width, settings.mlp_width, 3]
+        self._projection = Decoder(kernels, "projection", [channels, APPEARANCE])
+        self._mlp = Decoder(kernels, "shader", widths if settings.shading == "mlp" else [])
         self.size = self._projection.size + self._mlp.size
 
-    def layers(self, flat: Tensor) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
-        return self._projection.layers(flat)[0][0], self._mlp.layers(flat[self._projection.size :])
+    def layers(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
+        return self._projection.layers(flat) + self._mlp.layers(flat[self._projection.size :])
 
     def untrained(self, used: Tensor, random: np.random.Generator) -> Tensor:
         """`used` is 0 for the channels that only pad a rank to 16, which then stay zero for good."""
         flat = torch.zeros(self.size)
-        projection, layers = self.layers(flat)
-        for weights in (projection, *(weights for weights, _ in layers)):
+        projection, *layers = (weights for weights, _ in self.layers(flat))
+        for weights in (projection, *layers):
             weights.copy_(torch.from_numpy(random.uniform(-1, 1, weights.shape) / np.sqrt(len(weights))))
         projection *= used[:, None]
+        for weights in layers[:1]:
+            weights.unflatten(0, (-1, 2 * LANES))[:, APPEARANCE + 3 :] = 0
         return flat
 
     def shade(self, flat: Tensor, features: Tensor, headings: Tensor) -> Tensor:
         """Colours [N, 3] seen along unit headings [N, 3]."""
-        settings, (projection, layers) = self._settings, self.layers(flat)
-        fused = fuse_pairs(features, settings.across_pairs)
-        appearance = fused @ projection
-        if layers:
-            parts = waves(appearance, settings.feature_frequencies)
-            values = decode(layers, torch.cat(parts + waves(headings, settings.view_frequencies), 1))
-            colours = values[-1].sigmoid()
+        kernels, frequencies = self._kernels, self._settings.frequencies
+        inputs = appearance = self._projection.forward(flat, fuse_pairs(features, self._settings.across_pairs))
+        if self._mlp.size:
+            appearance[:, APPEARANCE : APPEARANCE + 3] = headings
+            if frequencies:
+                inputs = kernels.buffers.get("encoded", len(features), 2 * LANES * (1 + 2 * frequencies))
+                kernels.backend.each_row("encode", len(features), 2, appearance, frequencies, inputs)
+            colours = self._mlp.forward(flat[self._projection.size :], inputs)[:, :3].contiguous().sigmoid_()
         else:
-            parts, values = [], [torch.stack([torch.full_like(headings[:, 0], Y0), *basis(headings.T)[:8]], 1)[:, None]]
-            colours = (appearance.unflatten(1, (3, 9)) * values[0]).sum(2).add_(0.5).relu_()
-        self._last = features, fused, parts, values, colours
+            inputs = torch.stack([torch.full_like(headings[:, 0], Y0), *basis(headings.T)[:8]], 1)[:, None]
+            colours = (appearance[:, :APPEARANCE].unflatten(1, (3, 9)) * inputs).sum(2).add_(0.5).relu_()
+        self._last = features, inputs, colours
         return colours
 
-    def shade_backward(self, flat: Tensor, d_colours: Tensor, d_flat: Tensor) -> Tensor:
+    def shade_backward(self, d_colours: Tensor, d_flat: Tensor) -> Tensor:
         """For the last `shade`: fill `d_flat`, and return the gradient at the features."""
-        features, fused, parts, values, colours = self._last
-        (projection, layers), (d_projection, d_layers) = self.layers(flat), self.layers(d_flat)
-        if layers:
-            d_inputs = decode_backward(layers, values, d_colours * colours * (1 - colours), d_layers)
-            d_appearance, *d_parts = d_inputs[:, : APPEARANCE * len(parts)].split(APPEARANCE, 1)
-            for k in range(len(parts) // 2):
-                d_appearance = torch.addcmul(d_appearance, d_parts[2 * k], parts[2 * k + 2], value=2**k)
-                d_appearance.addcmul_(d_parts[2 * k + 1], parts[2 * k + 1], value=-(2**k))
+        kernels, frequencies, (features, inputs, colours) = self._kernels, self._settings.frequencies, self._last
+        d_appearance = kernels.buffers.get("d_appearance", len(colours), 2 * LANES)
+        if self._mlp.size:
+            d_logits = kernels.buffers.get("d_logits", len(colours), LANES).zero_()
+            d_logits[:, :3] = d_colours * colours * (1 - colours)
+            d_inputs = self._mlp.backward(d_logits, d_flat[self._projection.size :])
+            if frequencies:
+                kernels.backend.each_row("encode_backward", len(colours), 2, inputs, frequencies, d_inputs, d_appearance)
+            else:
+                d_appearance = d_inputs
         else:
-            d_appearance = ((d_colours * (colours > 0))[..., None] * values[0]).flatten(1)
-        torch.mm(fused.T, d_appearance, out=d_projection)
-        return unfuse_pairs(features, self._settings.across_pairs, d_appearance @ projection.T)
+            d_appearance[:, :APPEARANCE] = ((d_colours * (colours > 0))[..., None] * inputs).flatten(1)
+        d_appearance[:, APPEARANCE:] = 0
+        return unfuse_pairs(features, self._settings.across_pairs, self._projection.backward(d_appearance, d_flat))

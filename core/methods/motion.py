@@ -1,14 +1,14 @@
 """The motion field: a HexPlane read at control points, whose poses the Gaussians between them blend."""
 
 import os
-from math import ceil, floor
+from math import ceil, floor, sqrt
 
 import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from ..hexplane.decoder import Decoder, decode, decode_backward
+from ..hexplane.decoder import Decoder
 from ..hexplane.planes import TIME, HexPlane, PlaneOptimiser, Smoothness
 from ..kernels import Kernels, Parameters, adam_terms
 from ..kernels.formulas.layout import FADE, GROW, LANES, PADDING, PIVOT, SHIFT, TINT, TURN
@@ -30,15 +30,15 @@ class Motion:
         finest = np.append(settings.plane_size * size / size.max(), settings.time_size)
         levels = [np.ceil(finest / 2**level - 1e-6).clip(3).astype(int).tolist() for level in range(settings.plane_levels)]
         self._planes = HexPlane(kernels, [(pair, sizes) for sizes in levels for pair in range(3)])
-        decoder = Decoder([self._planes.pairs * LANES, settings.decoder_width, settings.decoder_width, LANES])
+        widths = [self._planes.pairs * LANES, settings.decoder_width, settings.decoder_width, LANES]
+        self._decoder = Decoder(kernels, "motion", widths)
 
         held = {name.removeprefix("motion."): value for name, value in state.items() if name.startswith("motion.")}
-        held = {name: value.to(kernels.device) for name, value in (held or self._untrained(decoder)).items()}
+        held = {name: value.to(kernels.device) for name, value in (held or self._untrained()).items()}
         self._cells, self._network = (Parameters.of_state(held, part, kernels.device) for part in ("planes", "decoder"))
         smoothness = Smoothness(settings.space_smoothness, settings.time_smoothness, 2)
         self._optimiser = PlaneOptimiser(kernels, self._planes, self._cells, smoothness)
         self._d_network = torch.zeros_like(self._network.values)
-        self._layers, self._d_layers = decoder.layers(self._network.values), decoder.layers(self._d_network)
         self.window: tuple[float, float] = tuple(held["window"].tolist())
         if "nodes" in held:
             self._place(held["nodes"])
@@ -49,8 +49,8 @@ class Motion:
         self._gain[TURN + 1 : GROW] = X("GTURN", 0.5)
         self._gain[GROW], self._gain[FADE], self._gain[TINT:PIVOT] = X("GGROW", 0.1), X("GFADE", 0.3), X("GTINT", 0.3)
 
-    def _untrained(self, decoder: Decoder) -> dict[str, Tensor]:
-        """Features start smooth in space and constant in time."""
+    def _untrained(self) -> dict[str, Tensor]:
+        """Features start smooth in space and constant in time, and the decoder's output at zero."""
         random = Clock(0, 0, self._settings.seed).random("motion")
         cells = torch.ones(self._planes.cell_count, LANES)
         for plane in self._planes.planes:
@@ -59,8 +59,11 @@ class Motion:
                 coarse = torch.from_numpy(random.normal(0, X("INIT", 0.3), (1, LANES, k, k)))
                 smooth = torch.nn.functional.interpolate(coarse, (plane.height, plane.width), mode="bilinear")
                 plane.of(cells).copy_(smooth[0].permute(1, 2, 0))
+        network = torch.zeros(self._decoder.size)
+        for weights, _ in self._decoder.layers(network)[:-1]:
+            weights.copy_(torch.from_numpy(random.normal(0, sqrt(2 / len(weights)), weights.shape)))
         window = torch.tensor([0.0, 1.0], dtype=torch.float64)
-        return {"planes.values": cells, "decoder.values": decoder.untrained(random), "window": window}
+        return {"planes.values": cells, "decoder.values": network, "window": window}
 
     def state(self) -> dict[str, Tensor]:
         held = {"nodes": self._nodes, "partners": self._partners, "links": self._links, "weights": self._weights}
@@ -94,9 +97,7 @@ class Motion:
         self._weights = torch.from_numpy(np.pad(weights / weights.sum(1, keepdims=True), padding)).to(means)
 
         # Neighbours are those that stay near at all times, not those that touch at rest.
-        paths = torch.cat(
-            [self._node_poses(time)[0][:, SHIFT:TURN] + self._nodes for time in np.linspace(*self.window, 5)], 1
-        )
+        paths = torch.cat([self._node_poses(time)[:, SHIFT:TURN] + self._nodes for time in np.linspace(*self.window, 5)], 1)
         flat = paths.cpu().numpy()
         self._partners = torch.from_numpy(KDTree(flat).query(flat, PARTNERS + 1)[1][:, 1:].T.copy()).to(device)
 
@@ -111,21 +112,21 @@ class Motion:
                 plane[end + 1 :] = plane[end]
         self.window = (low, high)
 
-    def _node_poses(self, time: float) -> tuple[Tensor, list[Tensor]]:
+    def _node_poses(self, time: float) -> Tensor:
         self._points[:, TIME] = min(max(time, self.window[0]), self.window[1])
-        values = decode(self._layers, self._planes.read(self._cells.values, self._points))
-        return torch.addcmul(self._rest, values[-1], self._gain), values
+        out = self._decoder.forward(self._network.values, self._planes.read(self._cells.values, self._points))
+        return torch.addcmul(self._rest, out, self._gain)
 
     def poses(self, time: float) -> Tensor:
         """[slots, 16], valid until the next call."""
         self._last = self._node_poses(time)
         out = self._kernels.buffers.get("poses", len(self._links), LANES)
-        return self._kernels.mix(self._last[0], self._links, self._weights, out)
+        return self._kernels.mix(self._last, self._links, self._weights, out)
 
     def learn(self, d_poses: Tensor, clock: Clock) -> None:
         """One step, from the gradient at what `poses` last returned."""
         kernels, settings, scale = self._kernels, self._settings, self._extent.scale
-        node_poses, values = self._last
+        node_poses = self._last
         d_nodes = kernels.unmix(d_poses, self._links, self._weights, len(node_poses))
 
         partners = self._partners[clock.step % PARTNERS]  # one each a step; Adam's momentum averages them
@@ -134,7 +135,7 @@ class Motion:
         kernels.backend.each_lane("rigidity", len(partners), node_poses, others, terms)
         d_nodes.add_(node_poses).index_add_(0, partners, others)
 
-        d_features = decode_backward(self._layers, values, d_nodes.mul_(self._gain), self._d_layers)
+        d_features = self._decoder.backward(d_nodes.mul_(self._gain), self._d_network)
         self._planes.read_backward(self._cells.values, self._points, d_features, self._optimiser.gradient)
         decay = clock.decayed(1, settings.motion_decay)
         self._optimiser.descend(adam_terms(decay * settings.plane_rate, clock.step))

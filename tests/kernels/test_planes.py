@@ -1,8 +1,6 @@
-import numpy as np
 import torch
-from torch.testing import assert_close
 
-from core.hexplane.decoder import Decoder, decode, decode_backward
+from core.hexplane.decoder import Decoder
 from core.hexplane.planes import HexPlane, PlaneOptimiser, Smoothness
 from core.kernels import Parameters, adam_terms
 from tests.reference import planes as twin
@@ -60,12 +58,18 @@ def test_rigidity_matches_the_twin(kernels):
         assert_near(gradient, poses.grad, 1e-4)
 
 
-def test_the_decoder_starts_at_zero_and_its_gradients_match_autograd():
-    decoder, features, d_out = Decoder([6, 9, 7, 4]), normal(20, 6).requires_grad_(), normal(20, 4)
-    assert not decode(decoder.layers(decoder.untrained(np.random.default_rng(0))), features)[-1].any()
-    flat, d_flat = normal(decoder.size).requires_grad_(), torch.zeros(decoder.size)
-    values = decode(decoder.layers(flat), features)
-    values[-1].backward(d_out)
-    with torch.no_grad():
-        assert_close(decode_backward(decoder.layers(flat), values, d_out, decoder.layers(d_flat)), features.grad)
-    assert_close(d_flat, flat.grad)
+def test_a_decoder_and_its_gradients_match_autograd(kernels):
+    decoder, features, d_out = Decoder(kernels, "test", [32, 20, 48, 16]), normal(592, 32).requires_grad_(), normal(592, 16)
+    flat, d_flat = torch.zeros(2, decoder.size, device=kernels.device)
+    parameters = [
+        each.copy_(normal(*each.shape)).cpu().clone().requires_grad_() for layer in decoder.layers(flat) for each in layer
+    ]
+    w1, b1, w2, b2, w3, b3 = parameters
+    expected = ((features @ w1 + b1).relu() @ w2 + b2).relu() @ w3 + b3
+    expected.backward(d_out)
+    assert_near(decoder.forward(flat, features.detach().to(flat)), expected, 1e-5)
+    assert_near(decoder.backward(d_out.to(flat), d_flat), features.grad, 1e-5)
+    for ours, parameter in zip((each for layer in decoder.layers(d_flat) for each in layer), parameters, strict=True):
+        assert_near(ours, parameter.grad, 1e-5)
+        ours.zero_()
+    assert not d_flat.any()  # the padding

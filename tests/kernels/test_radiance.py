@@ -16,7 +16,7 @@ from tests.samples import EXTENT, assert_near, odd_camera
 CAMERAS = [odd_camera(4, 4), Camera.looking_at((1.8, -1.8, 1.0), (0, 0, 0), (0, 0, 1), 0.7, 4, 4)]
 SMALL = {"density_ranks": (5, 5, 5), "appearance_ranks": (7, 7, 7), "mlp_width": 8, "stride": 0.6, "shade_above": 0.01}
 CASES = [
-    ("box", {"density_ranks": (24, 12, 3), "appearance_ranks": (6, 20, 16), "feature_frequencies": 2}),
+    ("box", {"density_ranks": (24, 12, 3), "appearance_ranks": (6, 20, 16), "frequencies": 2}),
     ("ndc", {"activation": "relu", "shading": "harmonics", "across_pairs": "sum"}),
     ("spherical", {"within_pairs": "sum", "across_pairs": "multiply"}),
 ]
@@ -65,7 +65,7 @@ def assert_step_matches_twin(kernels, space, chosen, camera):
     assert_close(trace.planes.cpu().double(), expected, rtol=1e-3, atol=3e-4)
     trace.backward(gradients.contiguous().to(kernels.device))
     field.descend(0, 1.0)
-    wanted = [*twin.density, *twin.appearance, twin.basis, twin.projection, *twin.mlp]
+    wanted = [*twin.density, *twin.appearance, twin.basis, twin.projection, twin.offset, *twin.mlp]
     for first_moment, parameter in zip(flat(unpacked(field, "first")), wanted, strict=True):
         assert_near(first_moment / 0.1, parameter.grad, 2e-3)
     twin.optimiser().step()

@@ -45,11 +45,11 @@ def encoded(values, frequencies):
 class Radiance(torch.nn.Module):
     """`density` and `appearance` are six planes [height, width, rank] each; the MLP's weights are [inputs, outputs]."""
 
-    def __init__(self, settings, density, appearance, basis, projection, mlp):
+    def __init__(self, settings, density, appearance, basis, projection, offset, mlp):
         super().__init__()
         self.settings = settings
         self.density, self.appearance, self.mlp = map(torch.nn.ParameterList, (density, appearance, mlp))
-        self.basis, self.projection = torch.nn.Parameter(basis), torch.nn.Parameter(projection)
+        self.basis, self.projection, self.offset = map(torch.nn.Parameter, (basis, projection, offset))
 
     def features(self, planes, points):
         readings = torch.stack if self.settings.across_pairs != "concatenate" else list
@@ -68,10 +68,10 @@ class Radiance(torch.nn.Module):
         return softplus(feature - 10) * (feature > -3) if self.settings.activation == "softplus" else feature.relu()
 
     def colour(self, points, headings):
-        appearance = self.features(self.appearance, points) @ self.projection
+        appearance = self.features(self.appearance, points) @ self.projection + self.offset
         if not self.mlp:
             return (0.5 + (appearance.unflatten(1, (3, 9)) * harmonics(headings)[:, None, :9]).sum(2)).relu()
-        values = encoded(appearance, self.settings.feature_frequencies) + encoded(headings, self.settings.view_frequencies)
+        values = encoded(torch.cat([appearance, headings], 1), self.settings.frequencies)
         w1, b1, w2, b2, w3, b3 = self.mlp
         return (((torch.cat(values, 1) @ w1 + b1).relu() @ w2 + b2).relu() @ w3 + b3).sigmoid()
 
@@ -105,6 +105,6 @@ class Radiance(torch.nn.Module):
     def optimiser(self):
         groups = [
             {"params": [*self.density, *self.appearance], "lr": self.settings.field_rate},
-            {"params": [self.basis, self.projection, *self.mlp], "lr": self.settings.shader_rate},
+            {"params": [self.basis, self.projection, self.offset, *self.mlp], "lr": self.settings.shader_rate},
         ]
         return torch.optim.Adam(groups, betas=(0.9, 0.99), eps=1e-8)

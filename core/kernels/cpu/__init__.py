@@ -1,7 +1,8 @@
 """The CPU back end: Numba, with threads over bins or chunks and vector lanes over pixels, Gaussians or channels."""
 
+from .layers import layer, unlayer
 from .loss import compare
 from .programs import each_lane, each_row
 from .raster import Raster
 
-__all__ = ["Raster", "compare", "each_lane", "each_row"]
+__all__ = ["Raster", "compare", "each_lane", "each_row", "layer", "unlayer"]

@@ -116,6 +116,7 @@ def _llvm(name: str) -> Any:
 
 sqrt, floor, magnitude = _llvm("sqrt"), _llvm("floor"), _llvm("fabs")
 spread = instruction(floats, floats)(lambda builder, x: x)
+first_lane = instruction(types.float32, floats)(lambda builder, x: builder.extract_element(x, INT(0)))
 zeros = instruction(floats, None)(lambda builder, index: FLOATS(None))
 lane_numbers = instruction(floats)(lambda builder: FLOATS([float(lane) for lane in range(LANES)]))
 where = instruction(floats, mask, floats, floats)(lambda builder, test, a, b: builder.select(test, a, b))

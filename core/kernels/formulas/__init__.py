@@ -23,11 +23,12 @@ from . import (
     similarity,
     spaces,
     vectors,
+    waves,
 )
 
 MODULES = (
     layout, vectors, adam, harmonics, poses, projection, learning, blending, similarity, rows, planes, spaces, density,
-    marching,
+    marching, waves,
 )  # fmt: skip
 
 
