@@ -7,8 +7,8 @@ import json
 import signal
 import sys
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import fields
 from pathlib import Path
 from threading import Event
@@ -54,6 +54,13 @@ def progress(label: str) -> Iterator[Callable[..., None]]:
         yield lambda share, detail="": bar.update(task, completed=share, description=detail)
 
 
+def finish(label: str, work: Generator[float, None, None], out: Path) -> None:
+    with progress(label) as report, closing(work):
+        for share in work:
+            report(share)
+    print(out)
+
+
 def stop_request() -> Event:
     """Set by the first Ctrl-C or SIGTERM from now on, so that the run can be saved. A second one ends the process."""
     stop = Event()
@@ -80,13 +87,12 @@ def view(options: Namespace) -> int | None:
     """Open the window. A scene starts training; a run or a splat file is shown; no PATH trains the built-in demo."""
     from core.errors import UserError
     from core.training.record import is_run
-    from viewer.display import screen_scale
+    from viewer.display import find_screen
 
     source = source_of(options)
     if not source.path.is_file() and not is_run(source.path):
         source.plan()  # a mistake is told before a window appears
-    scale = screen_scale()
-    if scale is None:
+    if not (screen := find_screen()):
         if source.path.is_file():
             raise UserError(f"There is no display to show {source.path} on.")
         say("There is no display with OpenGL, so training without a window.")
@@ -94,7 +100,7 @@ def view(options: Namespace) -> int | None:
     from viewer.window import Window
 
     stop = stop_request()
-    with Window(source, scale) as window:
+    with Window(source, screen) as window:
         while not stop.is_set() and window.tick():
             pass
     if window.engine.status.folder:
@@ -140,13 +146,19 @@ def evaluate(options: Namespace) -> None:
 
 
 def render(options: Namespace) -> None:
-    """Draw a run's views as 00000.png, 00001.png…"""
-    from core.training.results import render_split
+    """Draw a run's views, or a camera path, as 00000.png, 00001.png… or as a video."""
+    from core.formats.camera_paths import read_path
+
+    path = options.camera_path and read_path(options.camera_path)
+    from core.training.results import render_path, render_split
     from core.training.session import Session
 
-    with progress("Rendering") as report:
-        render_split(Session.of_saved(options.path, options.device), options.split, options.out, report)
-    print(options.out)
+    session = Session.of_saved(options.path, options.device)
+    if path:
+        work = render_path(session, path, options.out, options.overwrite)
+    else:
+        work = render_split(session, options.split, options.out, options.overwrite)
+    finish("Rendering", work, options.out)
 
 
 def export(options: Namespace) -> None:
@@ -156,11 +168,10 @@ def export(options: Namespace) -> None:
 
     session = Session.of_saved(options.path, options.device)
     if options.frames is None:
-        export(session, options.out, options.time)
+        work = export(session, options.out, options.time, overwrite=options.overwrite)
     else:
-        with progress("Exporting") as report:
-            export_frames(session, options.out, options.frames, report)
-    print(options.out)
+        work = export_frames(session, options.out, options.frames, overwrite=options.overwrite)
+    finish("Exporting", work, options.out)
 
 
 def info(options: Namespace) -> None:
@@ -210,11 +221,15 @@ def parser_of(name: str) -> Parser:
     if name in ("", "train"):
         add_training_options(parser)
     if name in ("eval", "render"):
-        parser.add_argument("--split", choices=("test", "val", "train"), default="test", help="which views (default: test)")
+        views = parser.add_mutually_exclusive_group()
+        if name == "render":
+            views.add_argument("--path", dest="camera_path", type=Path, metavar="FILE", help="a nerfstudio camera_path.json")
+        views.add_argument("--split", choices=("test", "val", "train"), default="test", help="which views (default: test)")
     if name in ("eval", "info"):
         parser.add_argument("--json", action="store_true", help="print one JSON object")
     if name in ("render", "export"):
         parser.add_argument("--out", type=Path, required=True, help="where to write")
+        parser.add_argument("--overwrite", action="store_true", help="replace what is there")
     if name == "export":
         when = parser.add_mutually_exclusive_group()
         when.add_argument("--time", type=float, default=0.0, metavar="T", help="from 0 to 1 (default: 0)")

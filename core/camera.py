@@ -1,13 +1,17 @@
 """A pinhole camera in OpenCV's axes: x right, y down, z forward. The first pixel's centre is (0.5, 0.5)."""
 
 from dataclasses import dataclass, replace
-from math import tan
+from math import atan, tan
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .errors import UserError
+
 Array = NDArray[np.floating]
+OPENGL_FROM_OPENCV = np.diag([1.0, -1.0, -1.0, 1.0])  # and back; Blender's cameras have OpenGL's axes
+LARGEST_SIDE = 8192  # pixels, of a picture that a user asks for
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +31,16 @@ class Camera:
         right = unit(np.cross(forward, np.asarray(up)))
         world_from_camera = np.eye(4)
         world_from_camera[:3] = np.column_stack([right, np.cross(forward, right), forward, eye])
+        return cls.centred(world_from_camera, fov, width, height)
+
+    @classmethod
+    def centred(cls, world_from_camera: Array, fov: float, width: int, height: int) -> Self:
         focal = height / 2 / tan(fov / 2)
         return cls(world_from_camera, focal, focal, width / 2, height / 2, width, height)
+
+    @property
+    def fov(self) -> float:
+        return 2 * atan(self.height / 2 / self.fy)
 
     @property
     def eye(self) -> Array:
@@ -49,6 +61,16 @@ class Camera:
         width, height = self.width // factor, self.height // factor
         return replace(self, width=width * factor, height=height * factor).resized(width, height)
 
+    def scaled(self, scale: float) -> Self:
+        return self.resized(max(round(self.width * scale), 1), max(round(self.height * scale), 1))
+
+    def cut(self, left: float, top: float, width: int, height: int) -> Self:
+        """A part of the picture."""
+        return replace(self, cx=self.cx - left, cy=self.cy - top, width=width, height=height)
+
+    def unproject(self, x: float, y: float, depth: float) -> Array:
+        return self.eye + depth * np.array([(x - self.cx) / self.fx, (y - self.cy) / self.fy, 1]) @ self.axes
+
     def project(self, points: Array) -> tuple[Array, NDArray[np.bool_]]:
         """Pixel coordinates [N, 2] of points [N, 3], and which of them are in the picture."""
         local = (points - self.eye) @ self.axes.T
@@ -58,3 +80,12 @@ class Camera:
 
 def unit(vector: Array) -> Array:
     return vector / np.linalg.norm(vector)
+
+
+def is_rigid(matrix: Array) -> bool:
+    return bool(np.isfinite(matrix).all()) and np.abs(matrix[:3, :3] @ matrix[:3, :3].T - np.eye(3)).max() < 1e-2
+
+
+def check_size(width: int, height: int) -> None:
+    if not (1 <= width <= LARGEST_SIDE and 1 <= height <= LARGEST_SIDE):
+        raise UserError(f"A picture's sides must be from 1 to {LARGEST_SIDE} pixels, not {width}×{height}.")

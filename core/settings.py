@@ -153,6 +153,11 @@ class FieldSettings:
 
 
 GROUPS = (RunSettings, GaussianSettings, DensitySettings, MotionSettings, FieldSettings)
+GROUPS_OF = {
+    "gaussians": (GaussianSettings, DensitySettings),
+    "hexplane": (FieldSettings,),
+    "hexsplat": (GaussianSettings, DensitySettings, MotionSettings),
+}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "fast": {"steps": 5_000},
@@ -225,7 +230,7 @@ FIELD_PRESETS: dict[str, dict[str, Any]] = {
 
 def parser_for(declared: Field[Any]) -> Callable[[str], Any]:
     """What reads a setting's value from text."""
-    kind = (get_args(declared.type) or [declared.type])[0]
+    kind: Any = (get_args(declared.type) or [declared.type])[0]
 
     def numbers(text: str) -> tuple[Any, ...]:
         return tuple(map(kind, text.replace(",", " ").split()))
@@ -278,6 +283,8 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
 
     def continued(self, **chosen: Any) -> Self:
         """A saved run's settings with some changed."""
+        if chosen.get("method") == "auto":
+            del chosen["method"]
         for declared in fields(self):
             value = getattr(self, declared.name)
             if declared.metadata.get("fixed") and chosen.get(declared.name, value) != value:

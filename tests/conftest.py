@@ -35,3 +35,8 @@ def moving_run(tmp_path_factory, cpu):
     with Trainer(Plan.of(DEMO, folder, **QUICK), cpu) as trainer:
         trainer.train()
     return folder
+
+
+@pytest.fixture(autouse=True)
+def own_preferences(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))

@@ -55,3 +55,30 @@ class Orbit:
     def zoomed(self, notches: float) -> Self:
         distance = np.clip(self.distance * exp(-ZOOM * notches), *np.multiply(ZOOM_RANGE, self.scale))
         return replace(self, eye=self.pivot + distance * unit(self.eye - self.pivot))
+
+    def flown(self, right: float, up: float, forward: float) -> Self:
+        """The pivot comes along. Lengths are in distances to it."""
+        axes = self.camera(1, 1).axes
+        shift = max(self.distance, 0.2 * self.scale) * (right * axes[0] + up * self.up + forward * axes[2])
+        return replace(self, eye=self.eye + shift, pivot=self.pivot + shift)
+
+    def looked(self, dx: float, dy: float) -> Self:
+        """Turned about the eye: the view swings the way that the pointer goes."""
+        turned = self.turned(dx / 3, dy / 3)
+        return replace(self, pivot=self.eye + turned.pivot - turned.eye)
+
+    def about(self, pivot: Array) -> Self:
+        return replace(self, pivot=pivot).turned(0, 0)
+
+    def upright(self, up: Array) -> Self:
+        return replace(self, up=unit(up)).turned(0, 0)
+
+    def through(self, camera: Camera) -> Self:
+        """As near to a camera's view as an orbit can be: it has no roll."""
+        distance = max(float((self.pivot - camera.eye) @ camera.axes[2]), 0.1 * self.scale)
+        return replace(self, eye=camera.eye, pivot=camera.eye + distance * camera.axes[2], fov=camera.fov).turned(0, 0)
+
+    def framing(self, low: Array, high: Array) -> Self:
+        """From the same side, with a box filling the view."""
+        centre, radius = (low + high) / 2, 0.4 * float(np.linalg.norm(high - low))
+        return replace(self, pivot=centre, eye=centre + unit(self.eye - self.pivot) * radius / tan(self.fov / 2))

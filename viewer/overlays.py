@@ -7,10 +7,14 @@ from typing import Any
 import moderngl
 import numpy as np
 
+from core.camera import Camera
 from core.scenes.images import Pixels
 from core.training.messages import Frame, Mask
 
+from .guides import trail_lines
+
 SHADERS = Path(__file__).parents[1] / "shaders"
+REFERENCE_HEIGHT = 800  # of the picture in which widths of lines are in pixels
 
 
 def exposed_faces(cells: np.ndarray) -> np.ndarray:
@@ -34,7 +38,7 @@ class Overlays:
         self._gl.gc_mode = "context_gc"
         self._gl.enable(moderngl.BLEND)
         self._gl.blend_func = (moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA)
-        self._mask_program = self._program("mask")
+        self._mask_program, self._line_program = self._program("mask"), self._program("line")
         self._mask: Mask | None = None
         self._size = (0, 0)
 
@@ -56,23 +60,36 @@ class Overlays:
         self._target.use()
         if frame.mask and frame.mask.cells.any():
             self._draw_mask(frame, frame.mask)
+        for lines in (frame.request.guides, None if frame.trails is None else trail_lines(frame.trails, frame.request.time)):
+            if lines is not None and len(lines):
+                self._draw_lines(frame, lines)
         pixels = np.empty_like(frame.pixels)
         self._target.read_into(pixels, components=4)
         self._gl.gc()
         return pixels
 
     def _draw_mask(self, frame: Frame, mask: Mask) -> None:
-        program, camera = self._mask_program, frame.request.camera
+        program = self._aimed(self._mask_program, frame.request.camera)
         if mask is not self._mask:
             self._mask, faces = mask, exposed_faces(mask.cells)
             self._faces = self._gl.vertex_array(program, [(self._gl.buffer(faces), "3f 1f 1f/i", "cell", "axis", "side")])
             self._faces.instances = len(faces)
             program["low"] = mask.extent.low
             program["cell_size"] = tuple(np.subtract(mask.extent.high, mask.extent.low) / mask.cells.shape)
+        self._faces.render(moderngl.TRIANGLE_STRIP, vertices=4)
+
+    def _draw_lines(self, frame: Frame, lines: np.ndarray) -> None:
+        program = self._aimed(self._line_program, frame.request.camera)
+        program["size"], program["thickness"] = self._size, max(self._size[1] / REFERENCE_HEIGHT, 0.5)
+        content = [(self._gl.buffer(lines), "3f 3f 4f 1f/i", "start", "end", "tint", "width")]
+        self._gl.vertex_array(program, content).render(moderngl.TRIANGLE_STRIP, vertices=4, instances=len(lines))
+
+    @staticmethod
+    def _aimed(program: Any, camera: Camera) -> Any:
         program["camera_from_world"] = tuple(camera.axes.T.ravel())
         program["eye"] = tuple(camera.eye)
         program["lens"] = tuple(np.divide((camera.fx, camera.fy, camera.cx, camera.cy), (camera.width, camera.height) * 2))
-        self._faces.render(moderngl.TRIANGLE_STRIP, vertices=4)
+        return program
 
     def release(self) -> None:
         self._gl.release()

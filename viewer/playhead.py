@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 INSTANTS_A_SECOND = 30
 DURATIONS = (2.0, 60.0)  # least and most seconds that one pass takes
+ENDINGS = ("loop", "ping-pong", "once")
 SAME = 1e-6  # the slider holds times as float32
 
 
@@ -14,15 +15,35 @@ class Playhead:
     instants: Sequence[float] = ()
     time: float = 0.0
     playing: bool = False
+    ending: str = "loop"
+    speed: float = 1.0
+    _backward: bool = False
 
     @property
     def moves(self) -> bool:
         return len(self.instants) > 1
 
+    @property
+    def duration(self) -> float:
+        """Seconds that one pass takes at normal speed."""
+        return min(max(len(self.instants) / INSTANTS_A_SECOND, DURATIONS[0]), DURATIONS[1])
+
+    def toggle(self) -> None:
+        self.playing = self.moves and not self.playing
+        if self.playing and self.ending == "once" and self.time == 1:
+            self.time = 0.0
+
     def advance(self, seconds: float) -> None:
-        if self.playing and self.moves:
-            duration = min(max(len(self.instants) / INSTANTS_A_SECOND, DURATIONS[0]), DURATIONS[1])
-            self.time = (self.time + seconds / duration) % 1
+        if not self.playing:
+            return
+        moved = seconds * self.speed / self.duration
+        if self.ending == "ping-pong":
+            phase = ((2 - self.time if self._backward else self.time) + moved) % 2
+            self.time, self._backward = 1 - abs(1 - phase), phase > 1
+        elif self.ending == "loop":
+            self.time = (self.time + moved) % 1
+        else:
+            self.time, self.playing = min(self.time + moved, 1.0), self.time + moved < 1
 
     def seek(self, time: float) -> None:
         self.time, self.playing = min(max(time, 0.0), 1.0), False

@@ -1,6 +1,5 @@
-"""Font, colours and sizes, and the widgets that every panel uses."""
+"""Font, colours and sizes."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import dearpygui.dearpygui as dpg
@@ -9,18 +8,19 @@ FONT = Path(__file__).parents[1] / "assets" / "fonts" / "Inter-Regular.otf"
 BACKDROP, PANEL, FIELD, RAISED = (18, 20, 24), (27, 30, 36), (41, 45, 54), (58, 64, 77)
 TEXT, FAINT, ACCENT, DEEP, ALARM = (226, 230, 238), (146, 154, 170), (86, 182, 255), (38, 104, 168), (255, 128, 112)
 COLOURS = {
-    BACKDROP: ("WindowBg",),
-    PANEL: ("ChildBg", "PopupBg", "ScrollbarBg", "Tab"),
-    FIELD: ("FrameBg", "Button", "Header", "Separator", "Border", "TitleBg", "TitleBgActive"),
+    BACKDROP: ("WindowBg", "PopupBg"),
+    PANEL: ("ChildBg", "ScrollbarBg", "Tab"),
+    FIELD: ("FrameBg", "Button", "Separator", "Border", "TitleBg", "TitleBgActive"),
     RAISED: ("FrameBgHovered", "FrameBgActive", "ButtonHovered", "HeaderHovered", "TabHovered", "ScrollbarGrab"),
-    DEEP: ("ButtonActive", "HeaderActive", "TabActive", "PlotHistogram"),
+    DEEP: ("ButtonActive", "Header", "HeaderActive", "TabActive", "PlotHistogram"),
     ACCENT: ("SliderGrab", "SliderGrabActive", "CheckMark"),
     TEXT: ("Text",),
+    (0, 0, 0, 130): ("ModalWindowDimBg",),
 }
 SIZES = {
     "WindowPadding": (12, 10), "FramePadding": (8, 5), "ItemSpacing": (8, 6), "FrameRounding": (4,), "GrabRounding": (4,),
     "TabRounding": (4,), "WindowRounding": (6,), "ScrollbarSize": (10,), "GrabMinSize": (10,), "WindowBorderSize": (0,),
-    "ChildBorderSize": (0,),
+    "ChildBorderSize": (0,), "ItemInnerSpacing": (5, 4), "CellPadding": (3, 3),
 }  # fmt: skip
 
 
@@ -53,12 +53,3 @@ class Style:
 
     def __call__(self, length: float) -> int:
         return round(length * self._scale)
-
-    def tip(self, text: str) -> None:
-        """A tooltip for the item just added."""
-        with dpg.tooltip(dpg.last_item(), delay=0.4):
-            dpg.add_text(text, wrap=self(320))
-
-    def button(self, tag: str, label: str, tip: str, action: Callable[[], object], width: int = 0) -> None:
-        dpg.add_button(tag=tag, label=label, width=self(width) if width > 0 else width, callback=lambda: action())
-        self.tip(tip)

@@ -1,36 +1,56 @@
-"""The picture, and the mouse over it."""
+"""The picture, and the mouse and the flying keys over it."""
+
+from concurrent.futures import Future
+from typing import Any
 
 import dearpygui.dearpygui as dpg
 import numpy as np
 
+from core.camera import LARGEST_SIDE
+from core.scenes.images import Pixels
 from core.training.messages import Frame
 
+from . import guides
 from .state import State
+from .textures import Texture
+from .widgets import Widgets
 
-TEXTURE_STEP = 128  # the texture is sent whole every frame, and replacing it leaks, so it grows in steps and never shrinks
-LARGEST_SIDE = 8192
 BUTTONS = (dpg.mvMouseButton_Left, dpg.mvMouseButton_Right, dpg.mvMouseButton_Middle)
+FLIGHT = ((dpg.mvKey_D, dpg.mvKey_A), (dpg.mvKey_E, dpg.mvKey_Q), (dpg.mvKey_W, dpg.mvKey_S))  # right, up, forward
+FLYING_SPEED = 0.5  # distances to the pivot a second
+CLICK, CAMERA_REACH = 4, 24  # pixels that a click may move, and miss a camera by
+ERROR_GAIN = 4
+
+
+def compared(frame: Frame, comparison: str, wipe: float) -> Pixels:
+    """The photo to the left of the wipe and the model to its right, or their difference as heat."""
+    if frame.photo is None:
+        return frame.pixels
+    pixels = frame.pixels.copy()
+    if comparison == "wipe":
+        edge = round(wipe * pixels.shape[1])
+        pixels[:, :edge] = frame.photo[:, :edge]
+        if 0 < edge < pixels.shape[1]:
+            pixels[:, edge, :3] = (86, 182, 255)
+    else:
+        error = np.abs(pixels[..., :3].astype(np.int16) - frame.photo[..., :3]).max(-1, keepdims=True)
+        pixels[..., :3] = (3 * ERROR_GAIN * error - np.array([0, 255, 510], np.int16)).clip(0, 255)
+    return pixels
 
 
 class Viewport:
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, state: State, widgets: Widgets) -> None:
+        self._state, self._widgets = state, widgets
         self.frame: Frame | None = None  # the one on the screen
         self.frames_shown = 0
+        self._comparison: object = None
         self._held: int | None = None  # the button that went down on the picture
-        self._pointer = np.zeros(2)
-        self._retired: list[tuple[int, int | str, np.ndarray]] = []  # textures that the driver may still be reading
-        self._registry = dpg.add_texture_registry()
-        self._buffer = np.zeros((1, 1, 4), np.float32)
-        self._texture = self._register()
-        dpg.add_image(self._texture, tag="viewport", pos=(0, 0))
+        self._pointer, self._pressed_at, self._dragged = np.zeros(2), np.zeros(2), False
+        self._pivot: Future[Any] | None = None
+        with dpg.drawlist(1, 1, tag="viewport"):
+            self._texture = Texture("picture")
         with dpg.handler_registry():
             dpg.add_mouse_wheel_handler(callback=lambda sender, notches: self._zoom(notches))
-
-    def _register(self) -> int | str:
-        height, width, _ = self._buffer.shape
-        texture: int | str = dpg.add_raw_texture(width, height, self._buffer, parent=self._registry)
-        return texture
 
     def resize(self, width: int, height: int) -> None:
         self._state.size = (min(width, LARGEST_SIDE), min(height, LARGEST_SIDE))
@@ -38,39 +58,61 @@ class Viewport:
 
     def _zoom(self, notches: float) -> None:
         if self._state.orbit and dpg.is_item_hovered("viewport"):
-            self._state.orbit = self._state.orbit.zoomed(notches)
+            self._state.steer(self._state.orbit.zoomed(notches))
 
-    def update(self) -> None:
-        self._drag()
-        if self._state.compositor.finished:
-            self._show(self._state.compositor.finished.pop())
-        if self._retired and dpg.get_frame_count() > self._retired[0][0] + 3:
-            dpg.delete_item(self._retired.pop(0)[1])
+    def steer(self, seconds: float) -> None:
+        state = self._state
+        if state.orbit:
+            self._drag()
+            self._fly(min(seconds, 0.1))
+        if state.orbit and self._pivot and self._pivot.done():
+            if not self._pivot.cancelled() and (point := self._pivot.result()) is not None:
+                state.steer(state.orbit.about(point))
+            self._pivot = None
+
+    def show(self) -> None:
+        state = self._state
+        if fresh := bool(state.compositor.finished):
+            self.frame, self.frames_shown = state.compositor.finished.pop(), self.frames_shown + 1
+        if (frame := self.frame) and (fresh or self._comparison != (state.comparison, state.wipe)):
+            self._comparison, camera = (state.comparison, state.wipe), frame.request.camera
+            size = np.array([camera.width, camera.height]) * min(state.size[0] / camera.width, state.size[1] / camera.height)
+            self._texture.show(compared(frame, state.comparison, state.wipe), (state.size - size) // 2, size)
+        self._texture.tidy()
+
+    def _fly(self, seconds: float) -> None:
+        moves = np.array([dpg.is_key_down(ahead) - dpg.is_key_down(back) for ahead, back in FLIGHT])
+        if moves.any() and self._state.orbit and not (self._widgets.typing() or dpg.is_key_down(dpg.mvKey_ModCtrl)):
+            speed = FLYING_SPEED * (4 if dpg.is_key_down(dpg.mvKey_ModShift) else 1)
+            self._state.steer(self._state.orbit.flown(*moves * speed * seconds))
 
     def _drag(self) -> None:
         state, pointer = self._state, np.array(dpg.get_mouse_pos(local=False))
-        (dx, dy), self._pointer = (pointer - self._pointer) / state.size[1], pointer
+        assert state.orbit
         if self._held is None:
             if dpg.is_item_hovered("viewport"):
                 self._held = next(filter(dpg.is_mouse_button_clicked, BUTTONS), None)
+                self._pointer, self._pressed_at, self._dragged = pointer, pointer, False
+                if dpg.is_mouse_button_double_clicked(dpg.mvMouseButton_Left) and (request := state.request(state.size)):
+                    self._pivot = state.engine.call(lambda session: session.easel.surface(request, *pointer))
             return
-        if state.orbit and (dx or dy):
-            turning = self._held == dpg.mvMouseButton_Left and not dpg.is_key_down(dpg.mvKey_ModShift)
-            state.orbit = state.orbit.turned(dx, dy) if turning else state.orbit.panned(dx, dy)
+        self._dragged |= bool(np.abs(pointer - self._pressed_at).max() > CLICK)
+        if self._dragged and (pointer != self._pointer).any():
+            (dx, dy), self._pointer = (pointer - self._pointer) / state.size[1], pointer
+            if self._held != dpg.mvMouseButton_Left or dpg.is_key_down(dpg.mvKey_ModShift):
+                state.steer(state.orbit.panned(dx, dy))
+            else:
+                state.steer(state.orbit.looked(dx, dy) if dpg.is_key_down(dpg.mvKey_ModCtrl) else state.orbit.turned(dx, dy))
         if not dpg.is_mouse_button_down(self._held):
+            if not self._dragged and self._held == dpg.mvMouseButton_Left:
+                self._click(*pointer)
             self._held = None
 
-    def _show(self, frame: Frame) -> None:
-        height, width, _ = frame.pixels.shape
-        if height > self._buffer.shape[0] or width > self._buffer.shape[1]:
-            self._retired.append((dpg.get_frame_count(), self._texture, self._buffer))
-            shape = -(-np.maximum(self._buffer.shape[:2], (height, width)) // TEXTURE_STEP) * TEXTURE_STEP
-            self._buffer = np.zeros((*shape, 4), np.float32)
-            self._texture = self._register()
-            dpg.configure_item("viewport", texture_tag=self._texture)
-        np.multiply(frame.pixels, np.float32(1 / 255), out=self._buffer[:height, :width])
-        # Half a texel in, or an enlarged frame's edge would blend with what lies beyond it.
-        inset = np.full(2, 0.0 if (width, height) == self._state.size else 0.5)
-        size = self._buffer.shape[1::-1]
-        dpg.configure_item("viewport", uv_min=(inset / size).tolist(), uv_max=(((width, height) - inset) / size).tolist())
-        self.frame, self.frames_shown = frame, self.frames_shown + 1
+    def _click(self, x: float, y: float) -> None:
+        state = self._state
+        if state.orbit and state.views and "cameras" in state.overlays and state.photo is None:
+            reach = self._widgets.px(CAMERA_REACH)
+            if (
+                index := guides.view_at(state.views, state.orbit.camera(*state.size), x, y, state.playhead.time, reach)
+            ) is not None:
+                state.show_photo(index)

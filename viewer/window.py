@@ -1,7 +1,9 @@
-"""The window: its layout, its keys and its loop."""
+"""The window: its layout and its loop."""
 
 import sys
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from time import perf_counter, sleep
 from typing import Self
 
@@ -11,32 +13,44 @@ from core.training.engine import Engine
 from core.training.messages import Notice
 from core.training.plan import Source
 
+from . import keys
 from .compositor import Compositor
-from .panel import Panel
+from .dialogs import Dialogs
+from .display import Screen
+from .panels import directing, training, tuning, viewing
+from .panels.anatomy import AnatomyPanel
+from .panels.exporting import Exports
+from .preferences import ZOOMS, Preferences
 from .state import State
-from .style import ALARM, BACKDROP, FAINT, TEXT, Style
+from .status_line import StatusLine
+from .style import BACKDROP, Style
 from .timeline import Timeline
 from .viewport import Viewport
+from .widgets import Widgets
 
-SIZE, SMALLEST = (1600, 900), (800, 520)
-PANEL, TIMELINE, STATUS = 324, 46, 30
-ACTIVE_PERIOD, IDLE_PERIOD = 1 / 60, 1 / 6  # seconds a frame; without a GPU, drawing the widgets is taken from training
-ACTIVE_FOR = 0.6  # seconds after the last input
-NOTICE_SECONDS = 8.0
+SMALLEST = (900, 560)
+PANEL, TIMELINE, STATUS = 364, 58, 32
+TABS = ("Train", "Tune", "View", "Model", "Path", "Export")
+# Seconds a frame. Without a GPU, drawing the widgets is taken from training.
+ACTIVE_PERIOD, TRAINING_PERIOD, IDLE_PERIOD = 1 / 60, 1 / 6, 1 / 4
+ACTIVE_FOR = 0.8  # seconds after the last input
 
 
 class Window:
     """Use it in a `with` block and call `tick` until that returns False. The run is saved when the block ends."""
 
-    def __init__(self, source: Source, scale: float = 1.0) -> None:
+    def __init__(self, source: Source, screen: Screen) -> None:
         sys.setswitchinterval(0.001)  # so that Python on the engine's thread cannot hold up a frame for long
+        preferences = Preferences.load()
         dpg.create_context()
         dpg.configure_app(manual_callback_management=True)
-        self._style = style = Style(scale)
-        width, height, least_width, least_height = map(style, SIZE + SMALLEST)
-        title = f"{source.path.resolve().name} - hexsplat"
+        self._px = px = Style(screen.scale * preferences.zoom)
+        wanted = zip((preferences.width, preferences.height), SMALLEST, screen.size, strict=True)
+        (width, least_width), (height, least_height) = (
+            (min(px(max(side, least)), most), min(px(least), most)) for side, least, most in wanted
+        )
         dpg.create_viewport(
-            title=title, width=width, height=height, min_width=least_width, min_height=least_height, x_pos=0, y_pos=0,
+            title="hexsplat", width=width, height=height, min_width=least_width, min_height=least_height, x_pos=0, y_pos=0,
             clear_color=(*BACKDROP, 255),
         )  # fmt: skip
         dpg.setup_dearpygui()
@@ -44,102 +58,133 @@ class Window:
 
         compositor = Compositor()
         self.engine = Engine(source, compositor.offer)
-        self.state = State(self.engine, compositor)
-        self._build()
+        self.state = State(self.engine, compositor, preferences)
         self._size = (0, 0)
         self._asked: object = None
-        self._ticked_at = self._active_at = self._noticed_at = perf_counter()
-        self._notice = Notice("")
+        self._ticked_at = self._active_at = perf_counter()
+        try:
+            self._build(source.device)
+        except BaseException:
+            self.engine.close()
+            raise
 
-    def _build(self) -> None:
-        state, style = self.state, self._style
+    def _build(self, device: str) -> None:
+        state = self.state
+        self._ui = ui = Widgets(self._px, state.notices.append)
+        ui.section("dialog")
+        self.dialogs = dialogs = Dialogs(state, ui, keys.SHEET)
+        exports = Exports(state, dialogs)
+
+        def open_() -> None:
+            dialogs.choose(
+                "Open a scene, a run or a splat file", lambda path: self.engine.open(Source(path, device=device)), "Open"
+            )
+
+        ui.section("always")
         fixed = {"no_scrollbar": True, "no_scroll_with_mouse": True}
         with dpg.window(tag="root"):
-            self.viewport = Viewport(state)
-            with dpg.group(tag="waiting"):
-                dpg.add_text(tag="doing")
-                dpg.add_progress_bar(tag="doing share", width=style(380), height=style(6))
-            with dpg.child_window(tag="panel", always_use_window_padding=True):
-                self._panel = Panel(state, style)
+            with dpg.group(pos=(0, 0)):
+                self.viewport = Viewport(state, ui)
             with dpg.child_window(tag="bottom", always_use_window_padding=True, **fixed):
-                self._timeline = Timeline(state, style)
-            dpg.add_text(tag="status")
+                Timeline(state, ui)
+            self._status_line = StatusLine(state, ui, lambda: bool(self.viewport.frame))
+            with dpg.child_window(tag="panel", always_use_window_padding=True, **fixed), ui.shown(lambda: state.orbit):
+                ui.text("subject", self._subject, wrap=False)
+                with ui.row(3):
+                    ui.button("open", "Open…", "Another scene, run or splat file; this run is saved (Ctrl+O)", open_)
+                    ui.button(
+                        "screenshot", "Screenshot", "Save the view, as set in the Export tab (F12)", exports.screenshot
+                    )
+                    ui.button("help", "Shortcuts", "The mouse and the keys (F1)", dialogs.shortcuts)
+                with dpg.tab_bar(tag="tabs"):
+                    for name in TABS:
+                        with dpg.tab(label=name, tag=name):
+                            dpg.add_child_window(tag=f"{name} page", border=False)
         dpg.set_primary_window("root", True)
         dpg.configure_item("root", **fixed)
 
-        keys: dict[int, Callable[[], object]] = {
-            dpg.mvKey_Spacebar: self._timeline.toggle,
-            dpg.mvKey_Left: lambda: state.playhead.step(forward=False),
-            dpg.mvKey_Right: lambda: state.playhead.step(forward=True),
-            dpg.mvKey_P: self._panel.toggle_training,
-            dpg.mvKey_N: self.engine.step,
-            dpg.mvKey_M: lambda: setattr(state, "show_mask", not state.show_mask),
-            dpg.mvKey_F: state.frame_scene,
-            dpg.mvKey_F12: self._panel.screenshot,
-        }
-        with dpg.handler_registry():
-            for key, action in keys.items():
-                dpg.add_key_press_handler(
-                    key, user_data=action, callback=lambda _, key, act: dpg.is_item_active("time") or act()
+        def view() -> None:
+            viewing.build(state, ui, lambda: self.viewport.frame)
+            ui.heading("Window")
+            with ui.labelled("Scale", "Of text and controls, on top of the screen's own"):
+                ui.choice(
+                    "zoom",
+                    lambda: [f"{zoom:.0%}" for zoom in ZOOMS],
+                    lambda: f"{state.preferences.zoom:.0%}",
+                    self._set_zoom,
                 )
-            dpg.add_mouse_move_handler(callback=lambda: None)  # any callback counts as activity
+
+        def path() -> None:
+            directing.build(state, ui, dialogs)
+            with ui.shown(lambda: state.director.key):
+                ui.button(
+                    "render",
+                    "Render the video…",
+                    "As an H.264 file; the Export tab also writes pictures",
+                    exports.ask_for_video,
+                )
+
+        pages: tuple[Callable[[], object], ...] = (
+            partial(training.build, state, ui),
+            partial(tuning.build, state, ui),
+            view,
+            partial(AnatomyPanel, state, ui),
+            path,
+        )
+        for name, build in zip(TABS, (*pages, partial(exports.build, ui)), strict=True):
+            ui.section(name)
+            dpg.push_container_stack(f"{name} page")
+            build()
+            dpg.pop_container_stack()
+        keys.bind(state, ui, dialogs, open_, exports.screenshot)
+        with dpg.handler_registry():  # any callback counts as activity
+            dpg.add_mouse_move_handler(callback=lambda: None)
             dpg.add_mouse_down_handler(callback=lambda: None)
 
+    def _set_zoom(self, text: str) -> None:
+        self.state.preferences.zoom = int(text[:-1]) / 100
+        self.state.notices.append(Notice("The new scale applies from the next launch."))
+
+    def _subject(self) -> str:
+        status = self.state.status
+        assert status.source
+        name = Path(status.record.scene if status.record else status.source.path).name
+        parts = (name if len(name) < 17 else f"{name[:15]}…", status.record.settings.method if status.record else None)
+        return " · ".join(filter(None, (*parts, f"{status.gaussians:,} Gaussians" if status.gaussians else None)))
+
     def _lay_out(self, width: int, height: int) -> None:
-        style = self._style
-        across, down = max(width - style(PANEL), 1), max(height - style(TIMELINE + STATUS), 1)
+        px = self._px
+        across, down = max(width - px(PANEL), 1), max(height - px(TIMELINE + STATUS), 1)
         self.viewport.resize(across, down)
-        dpg.set_item_pos("waiting", [max(across // 2 - style(190), 0), down // 2 - style(20)])
-        dpg.configure_item("panel", pos=(across, 0), width=style(PANEL), height=down + style(TIMELINE))
-        dpg.configure_item("bottom", pos=(0, down), width=across, height=style(TIMELINE))
-        dpg.set_item_pos("status", [style(12), height - style(STATUS - 2)])
-        self._panel.resize(down + style(TIMELINE))
+        dpg.configure_item("panel", pos=(across, 0), width=px(PANEL), height=down + px(TIMELINE))
+        dpg.configure_item("bottom", pos=(0, down), width=across, height=px(TIMELINE))
+        self._status_line.lay_out(across, down, height - px(STATUS))
 
     def tick(self) -> bool:
         """One frame. False once the window has been closed, or nothing could be opened."""
         now, state = perf_counter(), self.state
-        state.status = self.engine.status
-        if not state.orbit:
-            state.frame_scene()
-        state.playhead.instants = state.status.instants
-        state.playhead.advance(now - self._ticked_at)
-        self._ticked_at = now
-        if callbacks := dpg.get_callback_queue():
-            self._active_at = now
-            dpg.run_callbacks(callbacks)
+        seconds, self._ticked_at = now - self._ticked_at, now
         if self._size != (size := (dpg.get_viewport_client_width(), dpg.get_viewport_client_height())):
             self._size, self._active_at = size, now
             self._lay_out(*size)
-
-        self.viewport.update()
-        wanted = (state.orbit, state.size, state.playhead.time, state.show_mask)
-        if wanted != self._asked and (request := state.request()):
+        if callbacks := dpg.get_callback_queue():
+            self._active_at = now
+            dpg.run_callbacks(callbacks)
+        state.follow(self.engine.status)
+        if not self.dialogs.page:
+            self.viewport.steer(seconds)
+        state.advance(seconds)
+        tab = dpg.get_item_alias(dpg.get_value("tabs")) if dpg.get_value("tabs") else ""
+        self._ui.refresh("always", *[tab] * bool(state.orbit and tab), *["dialog"] * bool(self.dialogs.page))
+        if (wanted := state.wanted()) != self._asked and (request := state.request()):
             self._asked, self._active_at = wanted, now
             self.engine.request(request)
-        self._panel.update()
-        self._timeline.update(bool(state.orbit))
-        self._update_status(now)
+        self.viewport.show()
         dpg.render_dearpygui_frame()
-        sleep(max(now + (ACTIVE_PERIOD if now - self._active_at < ACTIVE_FOR else IDLE_PERIOD) - perf_counter(), 0))
-        return dpg.is_dearpygui_running() and not self.engine.failure
 
-    def _update_status(self, now: float) -> None:
-        status = self.state.status
-        for notices in (self.engine.notices, self.state.compositor.notices):
-            while notices:
-                self._notice, self._noticed_at = notices.popleft(), now
-        dpg.configure_item("waiting", show=not self.viewport.frame)
-        dpg.set_value("doing", f"{status.doing or 'Drawing'}…")
-        dpg.set_value("doing share", now / 2 % 1 if status.share is None else status.share)
-        if status.doing:
-            text, colour = f"{status.doing}…" + ("" if status.share is None else f" {status.share:.0%}"), TEXT
-        elif self._notice.text and (
-            now - self._noticed_at < NOTICE_SECONDS or (self._notice.failed and not status.training)
-        ):
-            text, colour = self._notice.text, ALARM if self._notice.failed else TEXT
-        else:
-            text, colour = f"Run: {status.folder}" if status.folder else "", FAINT
-        dpg.configure_item("status", default_value=text, color=colour)
+        resting = TRAINING_PERIOD if state.status.training or state.status.doing else IDLE_PERIOD
+        sleep(max(now + (ACTIVE_PERIOD if now - self._active_at < ACTIVE_FOR else resting) - perf_counter(), 0))
+        return dpg.is_dearpygui_running() and not self.engine.failure
 
     def __enter__(self) -> Self:
         return self
@@ -150,3 +195,7 @@ class Window:
         dpg.destroy_context()
         if self.engine.failure:
             raise self.engine.failure
+        preferences, unit = self.state.preferences, self._px(1000) / 1000
+        preferences.width, preferences.height = (round(side / unit) for side in self._size)
+        preferences.ending, preferences.overlays = self.state.playhead.ending, sorted(self.state.overlays)
+        preferences.save()

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from ..errors import UserError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
@@ -19,3 +21,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def in_the_way(out: Path, numbered: str) -> list[Path]:
+    """The files that writing to `out` would replace: itself, or in a folder those that match a pattern."""
+    return sorted(out.glob(numbered)) if out.is_dir() else [out] if out.is_file() and out.stat().st_size else []
+
+
+def make_way(out: Path, numbered: str, overwrite: bool) -> None:
+    """Old numbered files are removed, or a shorter sequence would run on into them."""
+    found = in_the_way(out, numbered)
+    if found and not overwrite:
+        raise UserError(f"{found[0]} already exists; choose another --out, or add --overwrite.")
+    for file in found if out.is_dir() else ():
+        file.unlink()

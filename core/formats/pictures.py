@@ -1,41 +1,72 @@
-"""Writing PNG files."""
+"""Writing pictures: one PNG, numbered PNGs, or a video. A sequence is a `with` block that gives its `add`."""
 
 import os
 from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from fractions import Fraction
+from itertools import count
 from pathlib import Path
-from typing import Self
 
+import numpy as np
 from PIL import Image
 
+from ..errors import UserError
 from ..scenes.images import Pixels
 from .atomic import replacing
 
+Add = Callable[[Pixels], None]
+VIDEOS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
+NOT_FOLDERS = (".avi", ".gif", ".webm", ".png", ".jpg", ".jpeg")
+
 
 def write_png(path: Path, pixels: Pixels, alpha: bool = False) -> None:
+    """With `alpha`, the colours must have been multiplied by it, as they are when drawn over black."""
+    image = Image.frombytes("RGBa" if alpha else "RGBX", pixels.shape[1::-1], pixels.tobytes())
     with replacing(path) as file:
-        Image.fromarray(pixels).convert("RGBA" if alpha else "RGB").save(file, "png", compress_level=2)
+        image.convert("RGBA" if alpha else "RGB").save(file, "png", compress_level=2)
 
 
-class PictureFolder:
-    """Writes 00000.png, 00001.png… on other threads, since compressing a picture takes longer than drawing it."""
+def sequence(out: Path, fps: float) -> AbstractContextManager[Add]:
+    if out.suffix.lower() in NOT_FOLDERS:
+        raise UserError(f"{out} is neither a folder nor a video ending in {', '.join(VIDEOS)}.")
+    return _video(out, fps) if out.suffix.lower() in VIDEOS else _folder(out)
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._count = folder, 0
-        self._threads = os.cpu_count() or 1
-        self._pool = ThreadPoolExecutor(self._threads)
-        self._writing: deque[Future[None]] = deque()
 
-    def add(self, pixels: Pixels) -> None:
-        self._writing.append(self._pool.submit(write_png, self._folder / f"{self._count:05}.png", pixels))
-        self._count += 1
-        if len(self._writing) > self._threads:
-            self._writing.popleft().result()
+@contextmanager
+def _folder(folder: Path) -> Iterator[Add]:
+    """00000.png, 00001.png… written on other threads, since compressing a picture takes longer than drawing it."""
+    threads, numbers = os.cpu_count() or 1, count()
+    writing: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
 
-    def __enter__(self) -> Self:
-        return self
+        def add(pixels: Pixels) -> None:
+            writing.append(pool.submit(write_png, folder / f"{next(numbers):05}.png", pixels))
+            if len(writing) > threads:
+                writing.popleft().result()
 
-    def __exit__(self, *exception: object) -> None:
-        self._pool.shutdown()
-        for writing in self._writing:
-            writing.result()
+        yield add
+        for each in writing:
+            each.result()
+
+
+@contextmanager
+def _video(file: Path, fps: float) -> Iterator[Add]:
+    """H.264 as every player takes it: BT.709, and 4:2:0, for which an odd side repeats its last pixel."""
+    import av  # noqa: PLC0415 - large, and needed only here
+
+    with replacing(file) as opened, av.open(opened, "w", VIDEOS[file.suffix.lower()]) as container:
+        stream = container.add_stream("h264", Fraction(fps).limit_denominator(1001), {"crf": "17", "preset": "veryfast"})
+        codec = stream.codec_context
+        codec.pix_fmt, codec.colorspace, codec.color_primaries, codec.color_trc = "yuv420p", 1, 1, 1
+
+        def add(pixels: Pixels) -> None:
+            pixels = np.pad(pixels, ((0, len(pixels) % 2), (0, pixels.shape[1] % 2), (0, 0)), "edge")
+            if not codec.is_open:
+                codec.height, codec.width, _ = pixels.shape
+            frame = av.VideoFrame.from_ndarray(pixels, "rgba").reformat(format="yuv420p", dst_colorspace="ITU709")
+            container.mux(stream.encode(frame))
+
+        yield add
+        container.mux(stream.encode())

@@ -67,7 +67,7 @@ class Batches:
             left, top = random.random(2) * (one.width - PATCH, one.height - PATCH)
             lenses.append(
                 lens_of(
-                    replace(one, world_from_camera=pose, cx=one.cx - left, cy=one.cy - top),
+                    replace(one, world_from_camera=pose).cut(left, top, PATCH, PATCH),
                     random.choice(self._frames.times),
                 )
             )

@@ -51,7 +51,7 @@ class Space:
         eye, (_, down, forward) = np.mean([c.eye for c in cameras], 0), np.mean([c.axes for c in cameras], 0)
         axes = Camera.looking_at(eye, eye + forward, -down, 1.0, 1, 1).axes / extent.closest
         corners = [
-            c.eye + depth * np.array([(x - c.cx) / c.fx, (y - c.cy) / c.fy, 1]) @ c.axes
+            c.unproject(x, y, depth)
             for c in cameras
             for depth in (1.5 * extent.closest, 1e3 * extent.closest)
             for x in (0, c.width)

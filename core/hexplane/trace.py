@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from ..camera import Camera
+from ..crop import Crop, cube_from_world
 from ..kernels.formulas.layout import LANES
 from ..kernels.formulas.marching import RAY, SAMPLE
 from .field import Field
@@ -31,7 +32,9 @@ def rays_of(lenses: Tensor, pixels: Tensor, widths: Tensor | int) -> Tensor:
     )
 
 
-def trace_picture(field: Field, camera: Camera, time: float, background: tuple[float, float, float]) -> Tensor:
+def trace_picture(
+    field: Field, camera: Camera, time: float, background: tuple[float, float, float], crop: Crop | None = None
+) -> Tensor:
     """[5, H, W] as in a `Picture`."""
     kernels, count = field.kernels, camera.width * camera.height
     lens, backgrounds = (
@@ -42,27 +45,32 @@ def trace_picture(field: Field, camera: Camera, time: float, background: tuple[f
     for first in range(0, count, BATCH):
         length = min(BATCH, count - first)
         pixels = torch.arange(first, first + length + -length % LANES, device=kernels.device)
-        planes[:, first : first + length] = Trace(field, rays_of(lens, pixels, camera.width), backgrounds).planes[:, :length]
+        planes[:, first : first + length] = Trace(field, rays_of(lens, pixels, camera.width), backgrounds, crop).planes[
+            :, :length
+        ]
     return planes.view(5, camera.height, camera.width)
 
 
 class Trace:
     """`planes` [5, rays] is as in a `Picture`. It, and the way back, last until the next trace."""
 
-    def __init__(self, field: Field, rays: Tensor, backgrounds: Tensor) -> None:
+    def __init__(self, field: Field, rays: Tensor, backgrounds: Tensor, crop: Crop | None = None) -> None:
         """16 divides the number of rays."""
         self._field, kernels, space = field, field.kernels, field.space
         count, capacity, each_row = len(rays), space.most_samples(field.stride), kernels.backend.each_row
-        terms = [
-            *space.local_from_world.ravel().tolist(),
-            space.nearest,
-            space.aspect.max(),
-            field.stride,
-            field.settings.shade_above,
-        ]
+        lengths = (space.nearest, space.aspect.max(), field.stride, field.settings.shade_above)
+        terms = np.concatenate([space.local_from_world.ravel(), lengths, cube_from_world(crop).ravel()])
         samples = kernels.buffers.get("samples", count, capacity, SAMPLE)
         counts, self.planes = kernels.buffers.get("ray counts", count, 4, dtype=torch.int32), rays.new_empty(5, count)
-        arguments = (rays, count, kernels.floats(terms), capacity, samples, field.voxel.gaps, *field.density())
+        arguments: tuple[Tensor | int, ...] = (
+            rays,
+            count,
+            kernels.floats(terms),
+            capacity,
+            samples,
+            field.voxel.gaps,
+            *field.density(),
+        )
         each_row("march", count, 1, *arguments, counts, self.planes)
 
         ends = counts.cumsum(0, dtype=torch.int32)
@@ -85,7 +93,7 @@ class Trace:
         """Give the field the gradients [rays, 4] at the colours and at the weighted sums of depth."""
         field, count = self._field, len(gradients)
         (d_colours,), kept = self._lists(self._shaded, d_colours=3), self._lists(self._kept, kept_points=4, d_features=1)
-        arguments = (*self._rays, count, self._colours, self.planes, gradients, d_colours, *kept)
+        arguments: tuple[Tensor | int, ...] = (*self._rays, count, self._colours, self.planes, gradients, d_colours, *kept)
         field.kernels.backend.each_row("uncomposite", count, 1, *arguments)
         field.colours_backward(self._points, d_colours)
         field.density_backward(*kept)

@@ -9,7 +9,10 @@ from importlib.util import find_spec
 from math import sqrt
 from typing import Protocol, Self
 
+import numpy as np
+import psutil
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import UserError
@@ -51,8 +54,12 @@ class Kernels:
         self.backend: Backend = import_module(f"{__name__}.{backend or self.device.type}")
         self.buffers = Buffers(self.device)
 
-    def floats(self, values: Sequence[float]) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32).to(self.device, non_blocking=True)
+    def floats(self, values: ArrayLike) -> Tensor:
+        return torch.from_numpy(np.array(values, np.float32)).to(self.device, non_blocking=True)
+
+    def megabytes(self) -> float:
+        """In use on the GPU, or by the whole process."""
+        return (torch.cuda.memory_allocated() if self.device.type == "cuda" else psutil.Process().memory_info().rss) / 1e6
 
     def compare(
         self, image: Tensor, photo: Tensor, background: Sequence[float], ssim_weight: float

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..camera import Camera
+from ..crop import Crop
 from ..formats.ply import Cloud
 from ..kernels import Kernels
 from ..scenes.extent import Extent
@@ -36,7 +37,7 @@ class Method(Protocol):
     def gauge(self) -> float:
         """What is plotted beside the loss: the count, or the share of samples that the last step skipped."""
 
-    def draw(self, camera: Camera, time: float, background: Colour) -> Picture:
+    def draw(self, camera: Camera, time: float, background: Colour, crop: Crop | None = None) -> Picture:
         """The picture's memory is reused by the next `draw` or `learn`; `clone` it to keep it."""
 
     def contents(self, time: float) -> Splats | Cloud:
@@ -51,8 +52,8 @@ class Method(Protocol):
     def learn(self, frames: Frames, clock: Clock) -> Tensor:
         """One step. Returns the loss, on the device."""
 
-    def maintain(self, clock: Clock) -> object:
-        """Whatever the schedule asks for between steps."""
+    def maintain(self, clock: Clock) -> list[str]:
+        """Whatever the schedule asks for between steps. Returns the names of the `actions` taken."""
 
     def actions(self) -> dict[str, Callable[[Clock], str]]:
         """What the user can have done now, by name. Each returns a sentence on what it did."""

@@ -1,6 +1,7 @@
 """3D Gaussian Splatting: a still scene, or the resting shape of a moving one."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import inf, log
 from typing import Self
 
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..camera import Camera
+from ..crop import Crop
 from ..kernels import Kernels, Parameters, adam_terms
 from ..kernels.formulas.layout import LANES, LOG_SCALE, LOGIT, MEAN, STATISTICS
 from ..kernels.jobs import Lesson
@@ -20,6 +22,7 @@ from ..splats import density
 from ..splats.rasterizer import Colour, Picture, rasterize
 from ..splats.splats import Splats, rows_of, table_of, table_of_splats
 
+FAINT = 0.05  # opacity below which a prune that the user asks for removes a Gaussian
 SHORTEST_ROUND = 25  # steps; fewer say little about where Gaussians are missing
 
 
@@ -62,19 +65,23 @@ class Gaussians:
     def pictures(self) -> dict[str, np.ndarray]:
         return {}
 
-    def draw(self, camera: Camera, time: float, background: Colour, poses: Tensor | None = None) -> Picture:
-        return Picture(rasterize(self.kernels, self._state.values, camera, background, self.extent.near, poses)[0])
+    def draw(
+        self, camera: Camera, time: float, background: Colour, crop: Crop | None = None, poses: Tensor | None = None
+    ) -> Picture:
+        return Picture(
+            rasterize(self.kernels, self._state.values, camera, background, self.extent.near, poses, crop=crop)[0]
+        )
 
     def contents(self, time: float, poses: Tensor | None = None) -> Splats:
         return Splats.of_rows(rows_of(self._posed(self._state.values, poses), self.count))
 
-    def cloud(self, poses: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def cloud(self, time: float, poses: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Means [N, 3] and opacities [N]."""
         table = self._posed(self._state.values[:, : LOGIT + 4], poses)
         return rows_of(table[:, MEAN:LOG_SCALE], self.count), table[:, LOGIT].flatten()[: self.count].sigmoid()
 
     def clouds(self) -> Iterator[tuple[Tensor, Tensor]]:
-        yield self.cloud()
+        yield self.cloud(0)
 
     def _posed(self, table: Tensor, poses: Tensor | None) -> Tensor:
         if poses is not None:
@@ -120,22 +127,23 @@ class Gaussians:
         self._pixels = camera.width * camera.height
         return (1 - settings.ssim_weight) * errors[0] + settings.ssim_weight * errors[1]
 
-    def maintain(self, clock: Clock) -> bool:
+    def maintain(self, clock: Clock) -> list[str]:
         settings = self.settings
         rounds, resets = clock.periods(settings.densify_every), clock.periods(settings.reset_every)
         if rounds <= self._rounds or clock.step - self._round_step < SHORTEST_ROUND:
-            return False
+            return []
         if not settings.densify_from < clock.progress < settings.densify_until:
-            return False
+            return []
         self._rounds = rounds
         self.densify(clock, forced=False)
         if resets > self._resets:
             self._resets = resets
-            self.reset_opacity()
-        return True
+            self.reset_opacity(clock)
+            return ["densify", "reset opacity"]
+        return ["densify"]
 
     def actions(self) -> dict[str, Callable[[Clock], str]]:
-        return {"densify": self.densify}
+        return {"densify": self.densify, "prune": self.prune, "reset opacity": self.reset_opacity}
 
     def densify(self, clock: Clock, forced: bool = True) -> str:
         """Prune; clone the small Gaussians that the photos pull at and split the large; restore spatial order."""
@@ -162,7 +170,20 @@ class Gaussians:
         self._round_step = clock.step
         return f"Densified from {len(splats):,} to {self.count:,} Gaussians."
 
-    def reset_opacity(self) -> None:
+    def prune(self, clock: Clock) -> str:
+        """Remove the faint, and any beyond the cap."""
+        rows, first, second, statistics = (
+            rows_of(table, self.count) for table in (*vars(self._state).values(), self._statistics)
+        )
+        settings = replace(
+            self.settings, prune_opacity=max(self.settings.prune_opacity, min(FAINT, self.settings.reset_to / 2))
+        )
+        kept = density.survivors(Splats.of_rows(rows), statistics, settings, inf, self._pixels)
+        self._hold(rows[kept], first[kept], second[kept], statistics[kept])
+        return f"Pruned from {len(rows):,} to {self.count:,} Gaussians."
+
+    def reset_opacity(self, clock: Clock) -> str:
         ceiling = self.settings.reset_to
         self._state.values[:, LOGIT].clamp_(max=log(ceiling / (1 - ceiling)))
         self._state.first[:, LOGIT] = self._state.second[:, LOGIT] = 0
+        return f"Lowered every opacity to at most {ceiling:g}."

@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from ..camera import Camera
+from ..crop import Crop
 from ..scenes.frames import Frames
 from ..schedule import Clock
 from ..splats.rasterizer import Colour, Picture
@@ -34,7 +35,7 @@ class Hexsplat:
             self._bind(Clock(0, 0, gaussians.settings.seed))
 
     def _bind(self, clock: Clock) -> None:
-        self._motion.bind(*self._gaussians.cloud(), self._gaussians.slots, clock.random("nodes"))
+        self._motion.bind(*self._gaussians.cloud(0), self._gaussians.slots, clock.random("nodes"))
 
     @property
     def count(self) -> int:
@@ -50,14 +51,17 @@ class Hexsplat:
     def state(self) -> dict[str, Tensor]:
         return self._gaussians.state() | self._motion.state()
 
-    def draw(self, camera: Camera, time: float, background: Colour) -> Picture:
-        return self._gaussians.draw(camera, time, background, self._motion.poses(time))
+    def draw(self, camera: Camera, time: float, background: Colour, crop: Crop | None = None) -> Picture:
+        return self._gaussians.draw(camera, time, background, crop, self._motion.poses(time))
 
     def contents(self, time: float) -> Splats:
         return self._gaussians.contents(time, self._motion.poses(time))
 
+    def cloud(self, time: float) -> tuple[Tensor, Tensor]:
+        return self._gaussians.cloud(time, self._motion.poses(time))
+
     def clouds(self) -> Iterator[tuple[Tensor, Tensor]]:
-        return (self._gaussians.cloud(self._motion.poses(time)) for time in np.linspace(0, 1, MASK_TIMES))
+        return map(self.cloud, np.linspace(0, 1, MASK_TIMES).tolist())
 
     def choose_view(self, times: np.ndarray, clock: Clock) -> int:
         """Time is learned outward from its middle, so that each new view needs only a small further move."""
@@ -76,9 +80,10 @@ class Hexsplat:
         self._motion.learn(self._gaussians.d_poses, clock)
         return loss
 
-    def maintain(self, clock: Clock) -> None:
-        if self._gaussians.maintain(clock):
+    def maintain(self, clock: Clock) -> list[str]:
+        if done := self._gaussians.maintain(clock):
             self._bind(clock)
+        return done
 
     def actions(self) -> dict[str, Callable[[Clock], str]]:
         def then_bind(action: Callable[[Clock], str], clock: Clock) -> str:

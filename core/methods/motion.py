@@ -62,7 +62,7 @@ class Motion:
         network = torch.zeros(self._decoder.size)
         for weights, _ in self._decoder.layers(network)[:-1]:
             weights.copy_(torch.from_numpy(random.normal(0, sqrt(2 / len(weights)), weights.shape)))
-        window = torch.tensor([0.0, 1.0], dtype=torch.float64)
+        window = torch.tensor([1.0, 0.0], dtype=torch.float64)  # empty
         return {"planes.values": cells, "decoder.values": network, "window": window}
 
     def state(self) -> dict[str, Tensor]:
@@ -102,7 +102,7 @@ class Motion:
         self._partners = torch.from_numpy(KDTree(flat).query(flat, PARTNERS + 1)[1][:, 1:].T.copy()).to(device)
 
     def widen(self, low: float, high: float) -> None:
-        """Let time run from `low` to `high`. Cells that enter the span start as their trained neighbours."""
+        """Let time run at least from `low` to `high`. Cells that enter the span start as their trained neighbours."""
         for plane in self._planes.time_planes(self._cells.values):
             last = len(plane) - 1
             first, end = floor(self.window[0] * last), ceil(self.window[1] * last)
@@ -110,7 +110,7 @@ class Motion:
                 plane[:first] = plane[first]
             if X("COPY", 1) and ceil(high * last) > end:
                 plane[end + 1 :] = plane[end]
-        self.window = (low, high)
+        self.window = (min(low, self.window[0]), max(high, self.window[1]))
 
     def _node_poses(self, time: float) -> Tensor:
         self._points[:, TIME] = min(max(time, self.window[0]), self.window[1])

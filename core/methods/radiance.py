@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..camera import Camera
+from ..crop import Crop
 from ..formats.ply import Cloud
 from ..hexplane.batches import PATCH, Batches
 from ..hexplane.field import PARTS, Field, padded_rows
@@ -82,8 +83,8 @@ class Radiance:
             state |= parameters.state(f"field.{part}")
         return state
 
-    def draw(self, camera: Camera, time: float, background: Colour) -> Picture:
-        return Picture(trace_picture(self.field, camera, time, background))
+    def draw(self, camera: Camera, time: float, background: Colour, crop: Crop | None = None) -> Picture:
+        return Picture(trace_picture(self.field, camera, time, background, crop))
 
     def contents(self, time: float) -> Cloud:
         """The nodes that are solid at this time, in the colours that they show to the first view."""
@@ -126,12 +127,13 @@ class Radiance:
         self.gauge = 1 - trace.read / max(trace.passed, 1)
         return errors.square().mean()
 
-    def maintain(self, clock: Clock) -> None:
-        if self._level < bisect_right(self._settings.grow_at, clock.progress):
-            self.grow_grid(clock)
-        if self._masks < (due := bisect_right(self._settings.mask_at, clock.progress)):
-            self._masks = due
-            self.update_mask(clock)
+    def maintain(self, clock: Clock) -> list[str]:
+        due = ["grow grid"] * (self._level < bisect_right(self._settings.grow_at, clock.progress))
+        if self._masks < (masks := bisect_right(self._settings.mask_at, clock.progress)):
+            self._masks, due = masks, [*due, "update mask"]
+        for name in due:
+            self.actions()[name](clock)
+        return due
 
     def actions(self) -> dict[str, Callable[[Clock], str]]:
         return {"update mask": self.update_mask, "grow grid": self.grow_grid}

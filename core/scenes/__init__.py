@@ -20,9 +20,8 @@ def open_scene(folder: Path | str, holdout: int | None = None) -> Scene:
         raise UserError(f"{folder} is not a folder." if folder.exists() else f"{folder} does not exist.")
     layout = next((layout for layout in LAYOUTS if layout.detect(folder)), None)
     if not layout:
-        raise UserError(
-            f"{folder} is in no known layout: it has no transforms_train.json, COLMAP model, poses_bounds.npy or train_meta.json."
-        )
+        signs = "transforms_train.json, COLMAP model, poses_bounds.npy or train_meta.json"
+        raise UserError(f"{folder} is in no known layout: it has no {signs}.")
     scene = _normalised(layout.load(folder))
     if not scene.train:
         example = f" (such as {scene.skipped[0]})" if scene.skipped else ""

@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..camera import Camera
+from ..camera import OPENGL_FROM_OPENCV, Camera
 from .documents import read_json, reading
 from .images import size_of
 from .scene import Scene, View, instants
-
-BLENDER_FROM_OPENCV = np.diag([1.0, -1.0, -1.0, 1.0])
 
 
 def detect(folder: Path) -> bool:
@@ -54,4 +52,4 @@ def _camera(fields: dict[str, Any], width: int, height: int) -> Camera:
     # A camera object that was scaled in Blender sees the same picture.
     world_from_blender_camera[:3, :3] /= np.linalg.norm(matrix[:3, :3], axis=0).clip(1e-30)
     focal = width / 2 / tan(angle / 2)
-    return Camera(world_from_blender_camera @ BLENDER_FROM_OPENCV, focal, focal, width / 2, height / 2, width, height)
+    return Camera(world_from_blender_camera @ OPENGL_FROM_OPENCV, focal, focal, width / 2, height / 2, width, height)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..camera import Array, Camera, unit
 from ..errors import UserError
@@ -60,7 +61,6 @@ class Extent:
         # Of the cameras, one that has the focus straight ahead and looks slightly down on it.
         towards = (focus - eyes) / np.linalg.norm(focus - eyes, axis=1, keepdims=True).clip(1e-30)
         best = cameras[np.argmax(10 * (towards * forwards).sum(1) - np.abs(forwards @ up + 0.35))]
-        fov = 2 * np.arctan(best.height / 2 / best.fy)
         closest = 0.75 * depths[0] if depths else 0.25 * distance
         if len(points) >= 100:
             sample = points[:: len(points) // 2000 + 1]
@@ -68,7 +68,7 @@ class Extent:
                 [np.linalg.norm(sample - eye, axis=1) for eye in eyes[:: len(eyes) // 50 + 1]], 0.5
             )
         closest = max(float(closest), 0.01 * scale)
-        return cls(_triple(low), _triple(high), _triple(focus), _triple(best.eye), _triple(up), float(fov), closest, scale)
+        return cls(triple(low), triple(high), triple(focus), triple(best.eye), triple(up), best.fov, closest, scale)
 
     @classmethod
     def of_cloud(cls, points: Array) -> Self:
@@ -76,7 +76,7 @@ class Extent:
         low, high = _bounds(points if len(points) else np.zeros((1, 3)), 1e-3)
         focus, distance = (low + high) / 2, 1.5 * float(np.linalg.norm(high - low))
         eye = focus + distance * unit(np.array([0, -0.3, -1]))
-        return cls(_triple(low), _triple(high), _triple(focus), _triple(eye), (0.0, -1.0, 0.0), 0.7, distance / 4, distance)
+        return cls(triple(low), triple(high), triple(focus), triple(eye), (0.0, -1.0, 0.0), 0.7, distance / 4, distance)
 
 
 def _bounds(points: Array, margin: float) -> tuple[Array, Array]:
@@ -85,6 +85,6 @@ def _bounds(points: Array, margin: float) -> tuple[Array, Array]:
     return low - room, high + room
 
 
-def _triple(vector: Array) -> Triple:
-    x, y, z = vector.tolist()
+def triple(vector: ArrayLike) -> Triple:
+    x, y, z = np.asarray(vector, float).tolist()
     return x, y, z

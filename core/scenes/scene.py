@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..camera import Array, Camera
+from ..camera import Array, Camera, is_rigid
 from ..errors import UserError
 
 
@@ -36,7 +36,7 @@ class View:
             raise UserError(f"The time of {self.path} is not a finite number.")
         if min(camera.fx, camera.fy) <= 0:
             raise UserError(f"The camera of {self.path} has a focal length that is not positive.")
-        if not np.allclose(camera.axes @ camera.axes.T, np.eye(3), atol=1e-2):
+        if not is_rigid(camera.world_from_camera):
             raise UserError(f"The pose of {self.path} is not a rotation and a translation.")
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..camera import Camera
+from ..crop import Crop, cube_from_world
 from ..kernels import Kernels, Raster
 from ..kernels.formulas.layout import HARMONICS, LANES
 from ..kernels.jobs import Drawing
@@ -53,10 +54,14 @@ def rasterize(
     poses: Tensor | None = None,
     degree: int = 3,
     planes: int = 5,
+    crop: Crop | None = None,
+    hardness: float = 0.0,
 ) -> tuple[Tensor, Raster]:
     """The first `planes` (3 or 5) of a `Picture`, and the way back to the Gaussians. The next call overwrites both."""
     lens = (camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height)
-    view = kernels.floats([*camera.axes.ravel().tolist(), *camera.eye.tolist(), *lens, near, *background])
+    view = kernels.floats(
+        np.concatenate([camera.axes.ravel(), camera.eye, lens, (near, *background, hardness), cube_from_world(crop).ravel()])
+    )
     screen = kernels.buffers.get("screen", len(table) * LANES, LANES)
     image = kernels.buffers.get("image", planes, camera.height, camera.width)
     harmonics = min((degree + 1) ** 2, (table.shape[1] - HARMONICS) // 3)

@@ -2,16 +2,16 @@
 
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, Future
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event, Thread
 from time import perf_counter
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import UserError, sentence_of
-from .messages import Frame, Mask, Notice, Request, Status
+from .messages import Frame, Notice, Request, Status
 from .pacing import Pacer
 from .plan import Source
 
@@ -24,24 +24,26 @@ POLL = 0.02  # seconds to wait when only the passing of time can bring work
 COMPILING = "Preparing kernels (the first launch compiles them)"
 
 
+@dataclass(frozen=True)
+class Task:
+    label: str
+    done: str  # the notice when it has finished
+    work: Generator[float, None, None]
+    share: float = 0.0
+
+
 class Engine:
     """Public methods are for other threads and return at once. `deliver` is called on the engine's thread."""
 
     def __init__(self, source: Source, deliver: Callable[[Frame], None]) -> None:
         self.status = Status(doing="Starting")  # replaced whole, so any thread may read it
         self.notices: deque[Notice] = deque(maxlen=50)
-        self.failure: Exception | None = None  # why opening, or the last save, failed; the thread has then ended
+        self.failure: Exception | None = None  # why the first opening, or the last save, failed; the thread has ended
         self._deliver = deliver
         self._commands: deque[Callable[[], object]] = deque()
         self._request: Request | None = None  # a slot: the newest wins
         self._wake, self._closing = Event(), Event()
-
-        self._pacer = Pacer()
-        self._answered: Request | None = None
-        self._sharp = self._current = self._training = self._drawn = self._stepped = False
-        self._mask: Mask | None = None
-        self._mask_current = False
-        self._chores: Iterator[None] | None = None
+        self._tasks: deque[Task] = deque()
         self._thread = Thread(target=self._run, args=(source,), name="engine")
         self._thread.start()
 
@@ -49,20 +51,42 @@ class Engine:
         self._request = request
         self._wake.set()
 
+    def open(self, source: Source) -> None:
+        """Save what is open and replace it. If the source cannot be opened, what is open stays."""
+        self._send(partial(self._replace, source))
+
     def train(self, training: bool) -> None:
         self._send(partial(self._set_training, training))
 
     def step(self) -> None:
         """Pause, after one more step."""
-        self._send(partial(self._set_training, False))
+        self.train(False)
         self._send(self._step)
 
-    def densify(self) -> None:
-        self._send(self._densify)
+    def stop_at(self, step: int | None) -> None:
+        self._send(partial(setattr, self, "_stop_at", step))
 
-    def picture(self, request: Request) -> Future[Frame]:
-        """A sharp frame that no newer request replaces."""
-        return self.call(lambda session: session.frame(request, mask=session.mask() if request.mask else None))
+    def act(self, name: str) -> None:
+        """One of `Status.actions`."""
+        self._send(lambda: self._changed(self._trainer().act(name)))
+
+    def change(self, **settings: Any) -> None:
+        self._send(lambda: self._changed(self._trainer().change(**settings)))
+
+    def save(self) -> None:
+        def command() -> None:
+            if trainer := self._session.trainer:
+                trainer.save()
+            self.notices.append(Notice(f"The run is saved in {self.status.folder}."))
+
+        self._send(command)
+
+    def start(self, label: str, done: str, work: Callable[["Session"], Generator[float, None, None]]) -> None:
+        """Long work, which yields the share done. Training waits for it, so that it sees one model throughout."""
+        self._send(lambda: self._tasks.append(Task(label, done, work(self._session))))
+
+    def cancel(self) -> None:
+        self._send(self._cancel)
 
     def call(self, function: Callable[["Session"], Result]) -> Future[Result]:
         """Run a function between two steps. If it fails, that is a notice and the future is cancelled."""
@@ -78,7 +102,7 @@ class Engine:
         return future
 
     def close(self) -> None:
-        """Obey what has been sent, save the run, and wait for the thread to end."""
+        """Obey what has been sent, cancel long work, save the run, and wait for the thread to end."""
         self._closing.set()
         self._wake.set()
         self._thread.join()
@@ -89,12 +113,12 @@ class Engine:
 
     def _run(self, source: Source) -> None:
         try:
-            from .session import Session  # noqa: PLC0415 - loads PyTorch, while the window is already up
-
-            self._session = Session(source, self._loading)
+            self._begin(self._opened(source))
             try:
-                self._set_training(bool(self._session.trainer))
-                self._serve()
+                while self._commands or not self._closing.is_set():
+                    self._wake.clear()
+                    self._guarded_turn()
+                self._cancel()
             finally:
                 self._session.close()
         except CancelledError:
@@ -102,41 +126,83 @@ class Engine:
         except Exception as error:
             self.failure = error
 
-    def _serve(self) -> None:
-        while self._commands or not self._closing.is_set():
-            self._wake.clear()
-            try:
-                self.status = replace(self._session.status(), training=self._training)
-                self._turn()
-            except Exception as error:
-                if not isinstance(error, UserError | OSError | CancelledError):
-                    traceback.print_exc()
-                self.notices.append(Notice(sentence_of(error), failed=True))
-                self._training, self._chores, self._sharp, self._current = False, None, True, True
+    def _opened(self, source: Source) -> "Session":
+        from .session import Session  # noqa: PLC0415 - loads PyTorch, while the window is already up
+
+        return Session(source, self._loading)
+
+    def _begin(self, session: "Session") -> None:
+        from .painter import Painter  # noqa: PLC0415
+
+        self._session, self._pacer = session, Pacer()
+        self._painter = Painter(self._pacer, self._deliver)
+        self._stop_at: int | None = None
+        self._chores: Iterator[None] | None = None
+        self._training = self._stepped = False
+        self._set_training(bool(session.trainer))
+
+    def _replace(self, source: Source) -> None:
+        self._announce(f"Opening {source.path.name}")
+        old = self._session
+        if old.trainer:
+            old.trainer.save()  # before anything is let go, and so that this very run can be opened
+        new = self._opened(source)
+        self._cancel()
+        if old.trainer:
+            old.trainer.close(save=False)
+        self._request = None
+        self._begin(new)
+
+    def _guarded_turn(self) -> None:
+        status = replace(self._session.status(), training=self._training, stop_at=self._stop_at)
+        task = self._tasks[0] if self._tasks else None
+        self.status = replace(status, doing=task.label, share=task.share, cancellable=True) if task else status
+        try:
+            self._turn()
+        except CancelledError:
+            pass
+        except Exception as error:
+            if not isinstance(error, UserError | OSError):
+                traceback.print_exc()
+            self.notices.append(Notice(sentence_of(error), failed=True))
 
     def _turn(self) -> None:
-        """The most urgent piece of work, or a wait for some."""
-        now, pacer, request = perf_counter(), self._pacer, self._request
+        """The most urgent piece of work, or a wait for some. Work that fails is not tried again."""
         if self._commands:
             self._commands.popleft()()
-        elif request and request is not self._answered:
-            pacer.requested(now)
-            self._draw(request, pacer.scale if self._drawn else 1.0)
-        elif request and not pacer.moving(now) and (not self._sharp or self._refresh_due(now)):
-            self._draw(request, 1.0)
-        elif (self._chores or self._training) and pacer.may_step(now, bool(request and request.playing)):
-            if not self._chores:
+        elif self._paint():
+            pass
+        elif self._tasks:
+            task = self._tasks.popleft()
+            if (share := next(task.work, None)) is None:
+                self.notices.append(Notice(task.done))
+            else:
+                self._tasks.appendleft(replace(task, share=share))
+        elif (self._chores or self._training) and self._pacer.may_step(
+            perf_counter(), bool(self._request and self._request.playing)
+        ):
+            training, chores, self._training, self._chores = self._training, self._chores, False, None
+            if not chores:
                 self._step()
-            elif next(self._chores, True):
-                self._chores = None
+            elif not next(chores, True):
+                self._chores = chores
+            self._training = training and not self._must_stop()
         else:
-            self._wake.wait(POLL if pacer.moving(now) else None)
+            self._wake.wait(POLL if self._pacer.moving(perf_counter() - POLL) else None)
 
-    def _refresh_due(self, now: float) -> bool:
-        return not self._current and (not self._training or self._pacer.refresh_due(now))
+    def _paint(self) -> bool:
+        if not (request := self._request):
+            return False
+        if not self._painter.warm:
+            self._announce(COMPILING)
+        try:
+            return self._painter.paint(self._session.easel, request, self._training)
+        except Exception:
+            self._painter.give_up()
+            raise
 
     def _announce(self, doing: str, share: float | None = None) -> None:
-        self.status = replace(self.status, doing=doing, share=share)
+        self.status = replace(self.status, doing=doing, share=share, cancellable=False)
 
     def _loading(self, share: float) -> None:
         if self._closing.is_set():
@@ -151,19 +217,16 @@ class Engine:
         if self._training and not self._stepped and (warning := self._trainer().warning):
             self.notices.append(Notice(warning))
 
-    def _draw(self, request: Request, scale: float) -> None:
-        start, refreshing, self._answered = perf_counter(), request is self._answered, request
-        if not self._drawn:
-            self._announce(COMPILING)
-        if request.mask and not self._mask_current and (refreshing or not self._mask or not self._training):
-            self._mask, self._mask_current = self._session.mask(), True
-        masked = perf_counter()
-        self._deliver(self._session.frame(request, scale, self._mask if request.mask else None))
-        now = perf_counter()
-        if self._drawn:
-            self._pacer.drew(now, now - masked, scale)
-            self._pacer.spent(now, now - start)
-        self._drawn, self._sharp, self._current = True, scale == 1, self._mask_current or not request.mask
+    def _must_stop(self) -> bool:
+        trainer = self._trainer()
+        if trainer.finished:
+            self.notices.append(Notice(f"Training has finished. The run is in {trainer.folder.path}."))
+        elif self._stop_at is not None and trainer.record.step >= self._stop_at:
+            self.notices.append(Notice(f"Paused at step {trainer.record.step:,}."))
+            self._stop_at = None
+        else:
+            return False
+        return True
 
     def _step(self) -> None:
         trainer, start = self._trainer(), perf_counter()
@@ -171,14 +234,14 @@ class Engine:
             self._announce(COMPILING)
         trainer.step()
         self._pacer.stepped(now := perf_counter(), now - start)
-        self._stepped, self._current, self._mask_current = True, False, False
-        self._chores = trainer.chores()
-        if self._training and trainer.finished:
-            self._training = False
-            self.notices.append(Notice(f"Training has finished. The run is in {trainer.folder.path}."))
+        self._stepped, self._chores = True, trainer.chores()
+        self._painter.outdate()
 
-    def _densify(self) -> None:
-        trainer, before = self._trainer(), self._session.model.count
-        trainer.densify()
-        self._current = self._mask_current = False
-        self.notices.append(Notice(f"Densified from {before:,} to {trainer.model.count:,} Gaussians."))
+    def _changed(self, notice: str) -> None:
+        self._painter.outdate()
+        self.notices.append(Notice(notice))
+
+    def _cancel(self) -> None:
+        while self._tasks:
+            (task := self._tasks.pop()).work.close()
+            self.notices.append(Notice(f"{task.label} was cancelled."))

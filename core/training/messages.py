@@ -1,24 +1,35 @@
 """What passes between the engine and a window. None of it needs PyTorch, so a window can open before that has loaded."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..camera import Camera
+from ..camera import Array, Camera
+from ..crop import Crop
 from ..scenes.extent import Extent
+from ..scenes.scene import Scene, View
+from .history import History
+from .plan import Source
 from .record import Record
 
+LOOKS = ("colour", "depth", "alpha", "centres", "ellipsoids", "speed")  # the last three are of Gaussians
+NUMBERED_PICTURES, NUMBERED_SPLATS = "[0-9][0-9][0-9][0-9][0-9].png", "frame_[0-9][0-9][0-9][0-9][0-9].ply"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Request:
     camera: Camera
     time: float
+    look: str = "colour"
+    crop: Crop | None = None
     playing: bool = False  # time is moving by itself, not under the user's hand
-    depth: bool = False  # also send what overlays need in order to hide behind the scene
+    transparent: bool = False  # pixels get alpha, and colour multiplied by it
     mask: bool = False  # also send the emptiness mask
+    trails: bool = False  # also send the paths of some Gaussians
+    photo: View | None = None  # also send its photo; the camera must be its own, at the training size
+    guides: NDArray[np.float32] | None = None  # lines that the window will draw over the frame
 
 
 @dataclass(frozen=True)
@@ -31,22 +42,34 @@ class Mask:
 class Frame:
     request: Request
     pixels: NDArray[np.uint8]  # [H, W, 4]; smaller than asked for while the view moves
-    depth: NDArray[np.float32] | None = None  # [H, W, 2] depth and alpha
+    depth: NDArray[np.float32] | None = None  # [H, W, 2] depth and alpha, if there are overlays to hide behind the scene
     mask: Mask | None = None
+    trails: Array | None = None  # [times, N, 3] evenly from time 0 to 1
+    photo: NDArray[np.uint8] | None = None
+    psnr: float | None = None
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    planes: dict[str, np.ndarray]  # by name, [H, W, 3] from 0 to 1
+    occupied: NDArray[np.bool_]  # [x, y, z] the emptiness mask, in the model's own coordinates
 
 
 @dataclass(frozen=True)
 class Status:
-    doing: str = ""  # work that holds everything else up
+    doing: str = ""  # work that holds training up
     share: float | None = None  # how much of it is done, if that is known
-    extent: Extent | None = None  # None until something is open
-    instants: Sequence[float] = ()
+    cancellable: bool = False
+    source: Source | None = None  # None until something is open
+    extent: Extent | None = None
     gaussians: int = 0
+    actions: tuple[str, ...] = ()
     record: Record | None = None  # None for a splat file
+    scene: Scene | None = None  # None too for a run whose scene has gone
     folder: Path | None = None  # the run's
     training: bool = False
-    history: Sequence[Sequence[float]] = ()  # as in `Trainer`; rows are only ever appended
-    scores: Sequence[Sequence[float]] = ()
+    stop_at: int | None = None
+    history: History = field(default_factory=History)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from math import inf, sqrt
 
 FRAME_BUDGET = 1 / 40  # seconds for a frame while the view moves
-SMALLEST_SCALE = 1 / 16  # of the view's width and height
+STILL_BUDGET = 0.4  # seconds for a picture that is drawn by rays, while training waits
+SMALLEST_SCALE = 1 / 32  # of the view's width and height
 SETTLE = 0.15  # seconds without a request after which the view counts as still
 TRAINING_SHARE = 0.92  # of the time, while the view is still
 SHORTEST_REFRESH = 0.4  # seconds between pictures of a still view
@@ -18,6 +19,11 @@ class Pacer:
     _refresh_at: float = -inf
     _stepped_at: float = -inf
     _step_seconds: float = 0.0
+
+    @property
+    def affordable(self) -> float:
+        """The scale of a still view of a costly model while it trains."""
+        return min(self.scale * sqrt(STILL_BUDGET / FRAME_BUDGET), 1.0)
 
     def requested(self, now: float) -> None:
         self._requested_at = now

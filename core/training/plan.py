@@ -25,9 +25,7 @@ class Plan:
         path, folder = Path(path), None if out is None else Path(out)
         if is_run(path):
             record = Record.read(path)
-            if chosen.get("method") == "auto":
-                del chosen["method"]
-            record = replace(record, settings=record.settings.continued(**chosen))
+            record = record.continued(**chosen)
             plan = cls(scene_of(record), record, path, path if not folder or folder.resolve() == path.resolve() else folder)
         else:
             settings = Settings.choose(**chosen)

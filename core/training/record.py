@@ -1,7 +1,7 @@
 """What a run says about itself, readable without PyTorch. docs/runs.md specifies the file."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from ..settings import Settings
 
 RUN_FILE = "run.safetensors"
 VERSION = 1
+REOPENED = 0.75  # a longer run resumes no later in the schedule than this, so that its rates are of some use
 
 
 def is_run(path: Path) -> bool:
@@ -30,12 +31,21 @@ class Record:
     step: int = 0
     train_seconds: float = 0.0
     gaussians: int = 0
+    origin: tuple[float, float, float] = (0, 0, 0)  # step, seconds and progress at which the length was last set
 
     @property
     def clock(self) -> Clock:
-        steps, seconds = self.settings.steps, self.settings.seconds
-        progress = max(self.step / steps if steps else 0, self.train_seconds / seconds if seconds else 0)
-        return Clock(self.step, min(progress, 1.0), self.settings.seed)
+        first_step, first_second, first = self.origin
+        spans = ((self.step, first_step, self.settings.steps), (self.train_seconds, first_second, self.settings.seconds))
+        share = max(1 if now >= end else (now - start) / (end - start) for now, start, end in spans if end)
+        return Clock(self.step, 1.0 if share == 1 else first + (1 - first) * share, self.settings.seed)
+
+    def continued(self, **chosen: Any) -> Self:
+        """With some settings changed. A new length stretches what is left of the schedule, and does not rewind it."""
+        settings = self.settings.continued(**chosen)
+        if (settings.steps, settings.seconds) == (self.settings.steps, self.settings.seconds):
+            return replace(self, settings=settings)
+        return replace(self, settings=settings, origin=(self.step, self.train_seconds, min(self.clock.progress, REOPENED)))
 
     def metadata(self) -> dict[str, str]:
         return {"format": "hexsplat", "version": str(VERSION), "record": json.dumps(asdict(self))}
@@ -49,7 +59,7 @@ class Record:
                 raise UserError(f"{file} is in format {version}, from a newer hexsplat; this one reads up to {VERSION}.")
             fields = json.loads(metadata["record"])
             settings, extent = Settings(**_tupled(fields["settings"])), Extent(**_tupled(fields["extent"]))
-            return cls(**fields | {"settings": settings, "extent": extent})
+            return cls(**fields | {"origin": tuple(fields["origin"]), "settings": settings, "extent": extent})
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise damaged(file, error) from None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import safetensors.torch
+import torch
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
@@ -15,6 +16,7 @@ from ..errors import UserError
 from ..formats.atomic import replacing
 from ..kernels import Kernels
 from ..methods import Method, restore
+from .history import History
 from .record import RUN_FILE, Record, already_a_run, damaged, is_run, run_file
 
 
@@ -33,6 +35,14 @@ class Run:
                 return cls(record, {name: opened.get_tensor(name).clone() for name in opened.keys()})  # noqa: SIM118
         except SafetensorError as error:
             raise damaged(file, error) from None
+
+    @classmethod
+    def of(cls, record: Record, model: Method, history: History) -> Self:
+        rows = {f"history.{name}": torch.tensor(rows, dtype=torch.float64) for name, rows in vars(history).items()}
+        return cls(record, model.state() | rows)
+
+    def history(self) -> History:
+        return History(*(self.tensors.get(f"history.{name}", torch.empty(0)).tolist() for name in vars(History())))
 
     def model(self, kernels: Kernels) -> Method:
         try:

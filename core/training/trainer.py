@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from time import perf_counter
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import torch
 
@@ -15,7 +15,8 @@ from ..errors import UserError
 from ..kernels import Kernels
 from ..scenes.frames import Frames
 from ..scenes.scene import skipped_warning
-from ..settings import BACKGROUNDS
+from ..settings import BACKGROUNDS, text_of
+from .history import EVENTS, History
 from .plan import Plan
 from .runs import Run, RunFolder
 from .scores import quick_psnr
@@ -23,12 +24,6 @@ from .scores import quick_psnr
 LOG_EVERY = 20  # steps; reading the loss makes a GPU wait
 WATCHED_VIEWS = 10  # the live PSNR is of at most this many test views
 SCORE_EVERY = 0.02  # of the run
-
-
-def history_of(run: Run) -> tuple[list[list[float]], list[list[float]]]:
-    """Rows of step, seconds, loss and the model's gauge; rows of step and PSNR."""
-    training, scores = (run.tensors.get(f"history.{name}", torch.empty(0)).tolist() for name in ("training", "scores"))
-    return training, scores
 
 
 class Trainer:
@@ -47,17 +42,17 @@ class Trainer:
         self._watched = Frames(watched, settings.downscale, kernels.device)
         self.warning = skipped_warning([*scene.skipped, *self._frames.damaged, *self._watched.damaged])
 
-        self.history: list[list[float]] = []
-        self.scores: list[list[float]] = []
+        self.scene, self.history = scene, History()
         if plan.source:
             run = Run.read(plan.source)
-            self.record, (self.history, self.scores) = replace(run.record, settings=settings), history_of(run)
+            self.record, self.history = replace(run.record, settings=settings, origin=self.record.origin), run.history()
             self.model = replace(run, record=self.record).model(kernels)
+            self._note("continue")
         else:
             self.model = methods.start(kernels, self.record.extent, settings, scene, self._frames)
         self.record = replace(self.record, gaussians=self.model.count)
         self._losses: list[torch.Tensor] = []
-        self._scored = self.record.clock.periods(SCORE_EVERY) if self.scores else -1
+        self._scored = self.record.clock.periods(SCORE_EVERY) if self.history.scores else -1
         self._warm = False
 
         if plan.out:
@@ -86,12 +81,18 @@ class Trainer:
     def summary(self) -> str:
         record = self.record
         count = f", {record.gaussians:,} Gaussians" if record.gaussians else ""
-        score = f", {self.scores[-1][1]:.2f} dB on {'test' if record.has_test else 'training'} views" if self.scores else ""
+        score = (
+            f", {self.history.scores[-1][1]:.2f} dB on {'test' if record.has_test else 'training'} views"
+            if self.history.scores
+            else ""
+        )
         return f"step {record.step:,}, {record.train_seconds:.0f} s{count}{score}"
 
     def step(self) -> None:
         start, clock = perf_counter(), self.record.clock
-        self.model.maintain(clock)
+        for name in self.model.maintain(clock):
+            if name != "densify":  # dozens of rounds would bury the other events
+                self._note(name)
         self._losses.append(self.model.learn(self._frames, clock))
 
         # The first step of a process compiles or loads the kernels, which is not training.
@@ -99,7 +100,8 @@ class Trainer:
         self._warm = True
         self.record = replace(self.record, step=clock.step + 1, train_seconds=seconds, gaussians=self.model.count)
         if self.record.step % LOG_EVERY == 0 or self.finished:
-            self.history.append([self.record.step, seconds, torch.stack(self._losses).mean().item(), self.model.gauge])
+            loss = torch.stack(self._losses).mean().item()
+            self.history.training.append([self.record.step, seconds, loss, self.model.gauge, self.kernels.megabytes()])
             self._losses.clear()
 
     def act(self, name: str) -> str:
@@ -108,17 +110,28 @@ class Trainer:
             raise UserError(f"The {self.record.settings.method} method cannot {name}.")
         done = self.model.actions()[name](self.record.clock)
         self.record = replace(self.record, gaussians=self.model.count)
+        self._note(name)
         return done
+
+    def change(self, **chosen: Any) -> str:
+        """Go on with other settings."""
+        record = self.record.continued(**chosen)
+        self.model, self.record = Run(record, self.model.state()).model(self.kernels), record
+        self._note("change settings")
+        return f"Set {', '.join(f'{name} to {text_of(value)}'.replace('_', ' ') for name, value in chosen.items())}."
+
+    def _note(self, event: str) -> None:
+        self.history.events.append([self.record.step, EVENTS.index(event)])
 
     def chores(self) -> Iterator[None]:
         """Scoring and saving, if they are due. Yields between pieces of the work."""
-        if (period := self.record.clock.periods(SCORE_EVERY)) > self._scored:
+        if (period := self.record.clock.periods(SCORE_EVERY)) != self._scored:
             self._scored, scores = period, []
             background = BACKGROUNDS[self.record.settings.background]
             for index in range(len(self._watched)):
                 scores.append(quick_psnr(self.kernels, self.model, self._watched, index, background))
                 yield
-            self.scores.append([self.record.step, fmean(scores)])
+            self.history.scores.append([self.record.step, fmean(scores)])
         if self.finished or perf_counter() - self._saved_at > self.record.settings.save_every:
             self.save()
 
@@ -131,8 +144,4 @@ class Trainer:
 
     def save(self) -> None:
         self._saved_at = perf_counter()
-        history = {
-            "history.training": torch.tensor(self.history, dtype=torch.float64).reshape(-1, 4),
-            "history.scores": torch.tensor(self.scores, dtype=torch.float64).reshape(-1, 2),
-        }
-        self.folder.save(Run(self.record, self.model.state() | history))
+        self.folder.save(Run.of(self.record, self.model, self.history))

@@ -40,10 +40,10 @@ def frame_rate(hand, tag):
 
 
 def in_window(source, launched):
-    from viewer.display import screen_scale
+    from viewer.display import find_screen
     from viewer.window import Window
 
-    with Window(source, screen_scale()) as window:
+    with Window(source, find_screen()) as window:
         hand = Hand(window)
         hand.ticks(1)
         print(f"window shown     {time() - launched:6.2f} s after launch")
@@ -57,7 +57,7 @@ def in_window(source, launched):
         for mask in ("", ", mask"):
             print(f"{'orbiting' + mask:16} {frame_rate(hand, 'viewport'):6.1f} frames/s")
             print(f"{'scrubbing' + mask:16} {frame_rate(hand, 'time'):6.1f} frames/s")
-            hand.click("mask")
+            hand.xdotool("key", "m")
         assert hand.state.status.training, "the run ended too soon; give more --steps"
 
 
@@ -80,5 +80,5 @@ if __name__ == "__main__":
         else:
             without_window(source)  # also fills the kernels' cache
             with xvfb() as display:
-                environment = os.environ | {"DISPLAY": display, "LAUNCHED": str(time())}
+                environment = os.environ | {"DISPLAY": display, "XDG_CONFIG_HOME": folder, "LAUNCHED": str(time())}
                 subprocess.run([sys.executable, "-m", __spec__.name, *sys.argv[1:]], env=environment, check=True)

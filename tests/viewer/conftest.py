@@ -33,9 +33,10 @@ def open_window(display, tmp_path, monkeypatch):
 
     def open_(path, scale=1.0, **chosen):
         from tests.viewer.screen import Hand
+        from viewer.display import Screen
         from viewer.window import Window
 
-        hand = Hand(stack.enter_context(Window(Source(path, None, chosen, "cpu"), scale)))
+        hand = Hand(stack.enter_context(Window(Source(path, None, chosen, "cpu"), Screen(scale, (2560, 1600)))))
         hand.close = stack.close
         hand.until(lambda: hand.window.viewport.frame)
         return hand

@@ -21,6 +21,11 @@ def xvfb(size="1920x1080"):
             server.terminate()
 
 
+def changed(one, other, levels=8):
+    """The share of pixels that differ visibly."""
+    return (np.abs(np.asarray(one, int) - other).max(-1) > levels).mean()
+
+
 class Hand:
     """Works the window through the X server, and runs its frames meanwhile. The window is at the screen's corner."""
 
@@ -31,7 +36,7 @@ class Hand:
         for _ in range(count):
             assert self.window.tick()
 
-    def until(self, condition, patience=240):
+    def until(self, condition, patience=120):
         deadline = monotonic() + patience
         while not (result := condition()):
             assert monotonic() < deadline, f"gave up waiting; the status line says: {dpg.get_value('status')}"
@@ -57,16 +62,46 @@ class Hand:
         self.move(tag, *end)
         self.xdotool("mouseup", button)
 
+    def type(self, tag, text):
+        self.click(tag)
+        self.xdotool("key", "ctrl+a", "BackSpace")
+        self.xdotool("type", "--", text)
+        self.until(lambda: dpg.get_value(tag) == str(text), 20)
+        self.xdotool("key", "Return")
+
+    def pick(self, tag, option):
+        """From a drop-down list, which opens under its box or, at the bottom of the window, over it."""
+        options, (left, top) = dpg.get_item_configuration(tag)["items"], dpg.get_item_rect_min(tag)
+        self.click(tag)
+        height = 22 * len(options) + 14
+        first = top + 26 if top + 26 + height < dpg.get_viewport_client_height() else top - height
+        self.xdotool("mousemove", left + 20, first + 18 + 22 * options.index(option))
+        self.xdotool("click", 1)
+        assert dpg.get_value(tag) == option
+
+    def notice(self, text):
+        self.until(lambda: text in dpg.get_value("status"))
+
+    def grab(self):
+        size = dpg.get_viewport_client_width(), dpg.get_viewport_client_height()
+        return ImageGrab.grab((0, 0, *size), xdisplay=os.environ["DISPLAY"]).convert("RGB")
+
     def settled(self):
         """The viewport's pixels on the screen, once the engine has obeyed everything and drawn the view sharp."""
-        self.xdotool("mousemove", 1, dpg.get_viewport_client_height() - 2)  # or a tooltip might be in the way
-        done = self.window.engine.picture(self.state.request())
-        self.until(done.done)
-        composed = []
-        self.state.compositor.run(lambda: composed.append(self.state.compositor.compose(done.result())))
-        viewport = self.window.viewport
-        self.until(lambda: composed and viewport.frame and np.array_equal(viewport.frame.pixels, composed[0].pixels))
-        self.ticks()
-        return np.asarray(ImageGrab.grab((0, 0, *self.state.size), xdisplay=os.environ["DISPLAY"]).convert("RGB")).astype(
-            int
+        self.xdotool("mousemove", 400, dpg.get_viewport_client_height() - 2)  # or a tooltip might be in the way
+        request, compositor, viewport, composed = self.state.request(), self.state.compositor, self.window.viewport, []
+
+        def draw(session):
+            frame = session.easel.frame(request, session.easel.picture(request, request.camera))
+            compositor.run(lambda: composed.append(compositor.compose(frame).pixels))
+
+        self.window.engine.call(draw)
+        self.until(
+            lambda: (
+                composed
+                and viewport.frame.pixels.shape == composed[0].shape
+                and not changed(viewport.frame.pixels, composed[0], 1)
+            )
         )
+        self.ticks()
+        return np.asarray(self.grab().crop((0, 0, *self.state.size)), int)

@@ -55,6 +55,8 @@ PRINCIPAL = 14  # 2
 SIZE = 16  # 2
 NEAR = 18
 BACKGROUND = 19  # 3
+HARDNESS = 22  # added to every LOG_OPACITY; 0 when learning
+CROP = 23  # 12, an affine map by rows; only what it takes into the unit cube is drawn
 
 # Adam's rates for a table are an array of floats.
 RATE_MEAN, RATE_SCALE, RATE_QUAT, RATE_LOGIT, RATE_COLOUR, RATE_HARMONICS = range(6)

@@ -26,8 +26,8 @@ from .primitives import (
     where,
     whole,
 )
-from .spaces import BOX, STRIDE, course, depth_at, local_direction, local_point, squeeze
-from .vectors import clamp, dot, fetch3, plus, scaled
+from .spaces import BOX, LIGHTEST, SPACE_CROP, STRIDE, course, depth_at, squeeze, through_cube
+from .vectors import affine, clamp, dot, fetch3, linear, plus, scaled
 
 RAY = 8  # floats: the eye, the direction per unit of depth, then
 RAY_TIME = 6
@@ -37,8 +37,7 @@ SAMPLE = 6  # floats: the place in the cube, then
 SAMPLE_DEPTH, SAMPLE_WEIGHT, SAMPLE_SLOPE = range(3, 6)  # the weight is negated if the sample is not shaded
 
 KEPT, SHADED, READ, PASSED = range(4)  # columns of `counts`; PASSED is how many samples there are if none is skipped
-LIGHTEST = 15  # in a space's array: the weight above which a sample is shaded
-UNSHADED = 0.5  # the colour of the others; a grey, so that an empty field has a gradient on any background
+UNSHADED = 0.5  # the colour of samples that are not shaded; a grey, so that an empty field has a gradient on any background
 
 
 def gap_at(point: Values, gaps: Bytes, voxel: Values) -> Value:
@@ -63,7 +62,9 @@ def march(
     """Skip empty space, stop when no light is left, and write alpha and depth to rows 3 and 4 of `planes` [5, rays]."""
     kind, softplus, voxel, stride = fetch(shape, KIND), fetch(shape, SOFTPLUS), fetch3(shape, VOXEL), fetch(space, STRIDE)
     heading, time = fetch3(rays, i * RAY + 3), fetch(rays, i * RAY + RAY_TIME)
-    origin, direction = local_point(space, fetch3(rays, i * RAY)), local_direction(space, heading)
+    eye = fetch3(rays, i * RAY)
+    origin, direction = affine(space, 0, eye), linear(space, 0, heading)
+    enter, leave = through_cube(affine(space, SPACE_CROP, eye), linear(space, SPACE_CROP, heading))
     centre, length, first, last = course(i, kind, space, origin, direction, sqrt(dot(heading, heading)))
     first += stride * fetch(rays, i * RAY + RAY_JITTER)
     end = clamp(floor((last - first) / stride) + 1.0, 0.0, 1.0 * capacity)
@@ -78,7 +79,7 @@ def march(
         depth = depth_at(kind, centre, length, first + k * stride)
         point = squeeze(kind, plus(origin, scaled(direction, depth)))
         gap = gap_at(point, gaps, voxel)
-        reading = active & (gap == 0.0)
+        reading = active & (gap == 0.0) & (depth >= enter) & (depth <= leave)
         if anywhere(reading):
             feature = feature_at(i, point, time, shape, cells, pairs, basis)
             keeping = reading & (feature > FAINTEST * softplus)

@@ -3,9 +3,11 @@
 from .harmonics import shade
 from .layout import (
     CHORD,
+    CROP,
     DILATION,
     EYE,
     FOCAL,
+    HARDNESS,
     LOG2_E,
     LOG_MIN_ALPHA,
     MARGIN,
@@ -34,7 +36,7 @@ from .primitives import (
     store_record,
     where,
 )
-from .vectors import clamp, column_of, cross, dot, exp, fetch3, minus, scaled, times, unrotate
+from .vectors import affine, clamp, column_of, cross, dot, exp, fetch3, minus, scaled, times, unrotate
 
 
 def screen_axis(view: Floats, axis: int, offset: Values, nearness: Value) -> Values:
@@ -74,7 +76,7 @@ def project(
     _a, _b, covariance, inverse = footprint(quat, scales_of(log_scales), across, down)
     xx, xy, yy = covariance
 
-    log_opacity = -log2(1.0 + exp(-logit))
+    log_opacity = fetch(view, HARDNESS) - log2(1.0 + exp(-logit))
     level = maximum(log_opacity - LOG_MIN_ALPHA, 0.0) * (2.0 / LOG2_E)
     wide, high = sqrt(level * xx), sqrt(level * yy)
     half_width, half_height = 0.5 * fetch(view, SIZE), 0.5 * fetch(view, SIZE + 1)
@@ -82,6 +84,10 @@ def project(
     visible = (depth > fetch(view, NEAR)) & (level > 0.0) & (wide + high < MAX_REACH)
     visible = visible & (magnitude(x - half_width) < half_width + wide)
     visible = visible & (magnitude(y - half_height) < half_height + high)
+    boxed = affine(view, CROP, mean)
+    visible = visible & (
+        maximum(maximum(magnitude(boxed[0] - 0.5), magnitude(boxed[1] - 0.5)), magnitude(boxed[2] - 0.5)) <= 0.5
+    )
     x, y = where(visible, x, 0.0), where(visible, y, 0.0)
     wide, high = where(visible, wide, -MAX_REACH), where(visible, high, -MAX_REACH)
 

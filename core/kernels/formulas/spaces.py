@@ -5,7 +5,7 @@ scaled so that the near plane is z = 1 and the picture is 0 to 1. In spherical c
 """
 
 from .primitives import Floats, Index, Value, Values, blank, fetch, magnitude, maximum, minimum, sqrt, where
-from .vectors import dot, fetch3, plus, scaled
+from .vectors import dot, plus, scaled
 
 BOX, NDC, SPHERICAL = range(3)
 
@@ -13,17 +13,11 @@ BOX, NDC, SPHERICAL = range(3)
 NEAREST = 12  # depth of the first sample
 BOX_LENGTH = 13  # the box's longest side in the world
 STRIDE = 14  # between samples, in u
+LIGHTEST = 15  # the weight above which a sample is shaded
+SPACE_CROP = 16  # 12, as in a view
 
 LAST_U = 0.999  # u = 1 is infinitely far
 PI = 3.141592653589793
-
-
-def local_direction(space: Floats, v: Values) -> Values:
-    return dot(fetch3(space, 0), v), dot(fetch3(space, 4), v), dot(fetch3(space, 8), v)
-
-
-def local_point(space: Floats, p: Values) -> Values:
-    return plus(local_direction(space, p), (fetch(space, 3), fetch(space, 7), fetch(space, 11)))
 
 
 def angle_of(y: Value, x: Value) -> Value:
@@ -53,6 +47,11 @@ def slab(origin: Value, direction: Value) -> Values:
     return minimum(-origin * inverse, (1.0 - origin) * inverse), maximum(-origin * inverse, (1.0 - origin) * inverse)
 
 
+def through_cube(origin: Values, direction: Values) -> Values:
+    x, y, z = slab(origin[0], direction[0]), slab(origin[1], direction[1]), slab(origin[2], direction[2])
+    return maximum(maximum(x[0], y[0]), z[0]), minimum(minimum(x[1], y[1]), z[1])
+
+
 def course(i: Index, kind: Index, space: Floats, origin: Values, direction: Values, speed: Value) -> Values:
     """A local ray's `centre`, `length` and range of u, for `depth_at`. `speed` is the length of its world direction.
 
@@ -60,9 +59,9 @@ def course(i: Index, kind: Index, space: Floats, origin: Values, direction: Valu
     """
     nearest = fetch(space, NEAREST)
     if kind == BOX:
-        x, y, z = slab(origin[0], direction[0]), slab(origin[1], direction[1]), slab(origin[2], direction[2])
-        centre, length = maximum(maximum(x[0], y[0]), maximum(z[0], nearest)), fetch(space, BOX_LENGTH) / speed
-        first, last = blank(i), (minimum(minimum(x[1], y[1]), z[1]) - centre) / length
+        enter, leave = through_cube(origin, direction)
+        centre, length = maximum(enter, nearest), fetch(space, BOX_LENGTH) / speed
+        first, last = blank(i), (leave - centre) / length
     else:
         if kind == NDC:
             length = 1.0 / maximum(direction[2], 1e-20)

@@ -69,6 +69,15 @@ def fetch3(array: Floats, at: Index) -> Values:
     return fetch(array, at), fetch(array, at + 1), fetch(array, at + 2)
 
 
+def linear(array: Floats, at: int, v: Values) -> Values:
+    """The first three columns of the 3×4 matrix that starts at `at`, times a vector."""
+    return dot(fetch3(array, at), v), dot(fetch3(array, at + 4), v), dot(fetch3(array, at + 8), v)
+
+
+def affine(array: Floats, at: int, p: Values) -> Values:
+    return plus(linear(array, at, p), (fetch(array, at + 3), fetch(array, at + 7), fetch(array, at + 11)))
+
+
 def column_of(i: Index, rows: int) -> Index:
     """Where Gaussian i's first row is in a table."""
     return i // LANES * (rows * LANES) + i % LANES

@@ -1,0 +1,128 @@
+"""Turning a request into a frame."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera import Array, Camera
+from ..hexplane.emptiness import occupied_cells
+from ..kernels import Kernels
+from ..methods import Method
+from ..methods.gaussians import Gaussians
+from ..methods.hexsplat import Hexsplat
+from ..methods.radiance import Radiance
+from ..scenes.frames import Frames
+from ..scenes.scene import View
+from ..splats import looks
+from ..splats.rasterizer import Colour, Picture, rasterize
+from .messages import Anatomy, Frame, Mask, Request
+from .scores import psnr
+
+BAND = 16_384  # pixels that a model drawn by rays does between two looks at other work
+MOMENT = 0.01  # of the scene's time, over which speed is measured
+TYPICAL_SPEED = 0.15  # scene scales in the whole of its time
+TRAILS, TRAIL_TIMES = 400, 48
+
+
+class Easel:
+    """Draws one model. What it derives from the model is kept until `forget`."""
+
+    def __init__(self, kernels: Kernels, model: Method, background: Colour, downscale: int = 1) -> None:
+        self._kernels, self.model, self.background, self._downscale = kernels, model, background, downscale
+        self._photo: tuple[View, Tensor] | None = None
+
+    def forget(self) -> None:
+        for name in ("mask", "trails"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def mask(self) -> Mask:
+        return Mask(occupied_cells(self.model.extent, self.model.clouds()), self.model.extent)
+
+    @cached_property
+    def trails(self) -> Array | None:
+        """[times, N, 3] where some of the Gaussians that move most go."""
+        if not isinstance(model := self.model, Hexsplat):
+            return None
+        (first, opacities), others = model.cloud(0.5), [model.cloud(time)[0] for time in (0, 0.2, 0.35, 0.7, 1)]
+        travel = opacities * (torch.stack(others) - first).norm(dim=2).sum(0).square()
+        marks = (torch.arange(TRAILS, device=first.device) + 0.5) / TRAILS * travel.sum()
+        chosen = torch.searchsorted(travel.cumsum(0), marks).clamp_(max=len(first) - 1).unique()
+        return torch.stack([model.cloud(time)[0][chosen] for time in np.linspace(0, 1, TRAIL_TIMES)]).cpu().numpy()
+
+    def anatomy(self) -> Anatomy:
+        return Anatomy(
+            self.model.pictures(), self.model.field.voxel.occupied if isinstance(self.model, Radiance) else self.mask.cells
+        )
+
+    def picture(self, request: Request, camera: Camera) -> Picture:
+        """Its memory is reused by the next picture or step."""
+        model, time, look = self.model, request.time, request.look
+        background = (0.0, 0.0, 0.0) if request.transparent else self.background
+        if look not in ("centres", "ellipsoids", "speed") or not isinstance(model, Gaussians | Hexsplat):
+            return model.draw(camera, time, background, request.crop)
+        splats = model.contents(time)
+        if look == "speed":
+            early, late = max(time - MOMENT, 0), min(time + MOMENT, 1)
+            speeds = (model.cloud(late)[0] - model.cloud(early)[0]).norm(dim=1) / (late - early)
+            splats = looks.by_speed(splats, speeds, TYPICAL_SPEED * model.extent.scale)
+        else:
+            splats = looks.centres(splats, camera) if look == "centres" else looks.ellipsoids(splats)
+        more: dict[str, Any] = {"crop": request.crop, "hardness": looks.HARDNESS.get(look, 0.0)}
+        return Picture(rasterize(self._kernels, splats.table(), camera, background, model.extent.near, **more)[0])
+
+    def bands(self, request: Request, camera: Camera, rough: Picture | None = None, pixels: int = BAND) -> Iterator[Picture]:
+        """The picture as it is filled in, over an enlarged `rough` one. The last is whole."""
+        if not self.model.by_rays:
+            yield self.picture(request, camera)
+            return
+        under = rough.planes if rough else torch.zeros(5, 1, 1, device=self._kernels.device)
+        canvas = torch.nn.functional.interpolate(under[None], (camera.height, camera.width), mode="bilinear")[0]
+        rows = max(pixels // camera.width, 1)
+        for top in range(0, camera.height, rows):
+            canvas[:, top : top + rows] = self.picture(
+                request, camera.cut(0, top, camera.width, min(rows, camera.height - top))
+            ).planes
+            yield Picture(canvas)
+
+    def frame(self, request: Request, picture: Picture) -> Frame:
+        shown, alpha = picture, picture.alpha
+        if request.look == "alpha":
+            shown = Picture(alpha.expand(5, -1, -1))
+        elif request.look == "depth":
+            sample = picture.depth[::4, ::4][alpha[::4, ::4] > 0.5].clamp_min(1e-20).log()
+            near, far = sample.quantile(sample.new_tensor([0.01, 0.99])).tolist() if len(sample) else (0, 1)
+            colours = looks.ramp((far - picture.depth.log()) / max(far - near, 1e-6)).permute(2, 0, 1)
+            behind = alpha.new_tensor(self.background)[:, None, None] * (not request.transparent)
+            shown = Picture(behind.lerp(colours, alpha))
+        pixels = shown.pixels()
+        if request.transparent:
+            pixels[..., 3] = (255 * alpha).round().byte().cpu().numpy()
+        overlaid = request.guides is not None or request.mask or request.trails
+        frame = Frame(
+            request,
+            pixels,
+            torch.stack([picture.depth, alpha], -1).cpu().numpy() if overlaid else None,
+            self.mask if request.mask else None,
+            self.trails if request.trails else None,
+        )
+        whole = alpha.shape == (request.camera.height, request.camera.width)
+        return self._compared(frame, picture, request.photo) if request.photo and whole else frame
+
+    def _compared(self, frame: Frame, picture: Picture, view: View) -> Frame:
+        if not self._photo or self._photo[0] is not view:
+            self._photo = view, Frames([view], self._downscale, self._kernels.device).shot(0)[1]
+        rgba = self._photo[1].permute(2, 0, 1) / 255
+        photo = rgba.new_tensor(self.background)[:, None, None].lerp(rgba[:3], rgba[3:]).contiguous()
+        error = (picture.colour.clamp(max=1) - photo).square().mean().item()
+        return replace(frame, photo=Picture(photo).pixels(), psnr=psnr(error))
+
+    def surface(self, request: Request, x: float, y: float) -> Array | None:
+        """The point of the scene that is drawn at a pixel."""
+        picture = self.picture(request, request.camera.cut(int(x), int(y), 1, 1))
+        return request.camera.unproject(x, y, picture.depth.item()) if picture.alpha.item() > 0.3 else None

@@ -1,0 +1,122 @@
+"""The one modal window, which in turn picks a path, asks before overwriting, and lists the shortcuts."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import dearpygui.dearpygui as dpg
+
+from core.errors import UserError
+from core.formats.atomic import in_the_way
+
+from .state import State
+from .style import FAINT
+from .widgets import Widgets
+
+WIDTH = 640
+SHOWN_FILES = (".ply", ".json", ".mp4", ".csv")
+MOST_ENTRIES = 2000
+UP = "../"
+
+
+def entries_of(folder: Path) -> list[str]:
+    found: list[Path] = []
+    with suppress(OSError):
+        found = sorted(folder.glob("[!.]*"), key=lambda path: path.name.casefold())[:MOST_ENTRIES]
+        return [
+            UP,
+            *(f"{p.name}/" for p in found if p.is_dir()),
+            *(p.name for p in found if p.suffix.lower() in SHOWN_FILES),
+        ]
+    return [UP]
+
+
+class Dialogs:
+    def __init__(self, state: State, ui: Widgets, shortcuts: Sequence[tuple[str, str]]) -> None:
+        self._state, self._ui = state, ui
+        self.page = ""
+        self._accept: Callable[[], object] = tuple
+        self._folder, self._name, self._verb = Path(), "", ""
+        with dpg.window(tag="dialog", modal=True, show=False, no_close=True, no_move=True, no_collapse=True, autosize=True):
+            dpg.add_spacer(width=ui.px(WIDTH), height=0)
+            with ui.shown(lambda: self.page in ("open", "save")):
+                dpg.add_input_text(tag="path typed", width=ui.px(WIDTH), auto_select_all=True)
+                dpg.add_listbox(tag="entries", width=ui.px(WIDTH), num_items=8, callback=lambda _, entry: self._enter(entry))
+                with ui.shown(lambda: self._verb == "Open" and state.preferences.recent):
+                    dpg.add_text("RECENT", color=FAINT)
+                    dpg.add_listbox(
+                        tag="recent", width=ui.px(WIDTH), num_items=4, callback=lambda _, path: self._browse(Path(path))
+                    )
+            with ui.shown(lambda: self.page == "confirm"):
+                dpg.add_text(tag="question", wrap=ui.px(WIDTH))
+            with ui.shown(lambda: self.page == "shortcuts"):
+                for keys, meaning in shortcuts:
+                    with dpg.group(horizontal=True, xoffset=ui.px(210)):
+                        dpg.add_text(keys)
+                        dpg.add_text(meaning, color=FAINT)
+            with dpg.group(horizontal=True):
+                with ui.shown(lambda: self._verb):
+                    ui.button("accept", lambda: self._verb, "Enter", self.accept, width=110)
+                ui.button("dismiss", lambda: "Cancel" if self._verb else "Close", "Esc", self.close, width=110)
+        ui.every_frame(self._place)
+
+    def _place(self) -> None:
+        room = (dpg.get_viewport_client_width(), dpg.get_viewport_client_height())
+        dpg.set_item_pos(
+            "dialog", [max(whole - own, 0) // 2 for whole, own in zip(room, dpg.get_item_rect_size("dialog"), strict=True)]
+        )
+
+    def _show(self, page: str, title: str, verb: str, accept: Callable[[], object]) -> None:
+        self.page, self._verb, self._accept = page, verb, accept
+        dpg.configure_item("dialog", label=title, show=True)
+
+    def close(self) -> None:
+        self.page = ""
+        dpg.configure_item("dialog", show=False)
+
+    def accept(self) -> None:
+        accept = self._accept
+        self.close()
+        accept()
+
+    def shortcuts(self) -> None:
+        self._show("shortcuts", "Mouse and keys", "", tuple)
+
+    def _typed(self) -> Path:
+        text = dpg.get_value("path typed").strip().strip("\"'")  # as a file manager copies it
+        if not text:
+            raise UserError("No path was given.")
+        with suppress(RuntimeError):
+            return Path(text).expanduser()
+        return Path(text)
+
+    def _browse(self, path: Path) -> None:
+        self._folder = path if path.is_dir() and not self._name else path.parent
+        dpg.set_value("path typed", str(path))
+        dpg.configure_item("entries", items=entries_of(self._folder), default_value=UP)
+
+    def _enter(self, entry: str) -> None:
+        path = self._folder.parent if entry == UP else self._folder / entry
+        self._browse(path / self._name if entry.endswith("/") else path)
+
+    def choose(self, title: str, then: Callable[[Path], object], verb: str = "Load") -> None:
+        self._name = ""
+        self._browse((Path() if verb == "Open" else self._state.folder).resolve())
+        dpg.configure_item("recent", items=self._state.preferences.recent)
+        self._show("open", title, verb, lambda: then(self._typed()))
+
+    def save_as(self, title: str, name: str, then: Callable[[Path], object], numbered: str = "*") -> None:
+        """`numbered` is the files that would be replaced if the path is a folder."""
+
+        def check() -> None:
+            if found := in_the_way(path := self._typed(), numbered):
+                more = f" and {len(found) - 1:,} more files" if len(found) > 1 else ""
+                dpg.set_value("question", f"Replace {found[0]}{more}?")
+                self._show("confirm", "That already exists", "Replace", partial(then, path))
+            else:
+                then(path)
+
+        self._name = name
+        self._browse(self._state.folder.resolve() / name)
+        self._show("save", title, "Save", check)

@@ -1,0 +1,1 @@
+"""The side panel's tabs. Each reads the state and sends commands."""

@@ -1,0 +1,140 @@
+"""The Export tab. The work is the command line's own, run in pieces by the engine."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import dearpygui.dearpygui as dpg
+
+from core.camera import check_size
+from core.errors import UserError
+from core.formats.pictures import write_png
+from core.training.messages import NUMBERED_PICTURES, NUMBERED_SPLATS, Frame, Notice
+
+from ..dialogs import Dialogs
+from ..state import State
+from ..style import FAINT
+from ..widgets import Widgets
+from .directing import finished_path, size_of
+
+
+class Exports:
+    def __init__(self, state: State, dialogs: Dialogs) -> None:
+        self._state, self._dialogs = state, dialogs
+        self.size: tuple[int, int] | None = None  # of screenshots; None is the viewport's
+        self.transparent, self.overlays = False, True
+        self.frames: int | None = None  # None is the number of instants
+
+    def _start(self, label: str, done: str, name: str, *arguments: Any) -> None:
+        """A function of `core.training.results`, which loads PyTorch and so is imported on the engine's thread."""
+        self._state.engine.start(
+            label, done, lambda session: getattr(import_module("core.training.results"), name)(session, *arguments)
+        )
+
+    def screenshot(self) -> None:
+        """Under a name of its own, so that there is nothing to ask."""
+        state = self._state
+        file = state.folder / "screenshots" / f"{datetime.now():%Y%m%d-%H%M%S-%f}.png"
+
+        def save(frame: Frame) -> str:
+            write_png(file, state.compositor.compose(frame).pixels, frame.request.transparent)
+            return f"Saved {file}."
+
+        if request := state.request(self.size, self.overlays):
+            request = replace(request, transparent=self.transparent)
+            self._start(
+                "The screenshot", "", "draw_each", [request], lambda frame: state.compositor.run(partial(save, frame))
+            )
+
+    def ask_for_video(self, name: str = "video.mp4") -> None:
+        def render(out: Path) -> None:
+            self._start("Rendering", f"Saved {out}.", "render_path", finished_path(self._state), out, True, self._state.look)
+
+        self._dialogs.save_as(
+            "Render the path to a video (.mp4) or to a folder of pictures", name, render, NUMBERED_PICTURES
+        )
+
+    def build(self, ui: Widgets) -> None:
+        state, save_as = self._state, self._dialogs.save_as
+
+        def set_size(size: tuple[int, int] | None) -> None:
+            check_size(*size or state.size)
+            self.size = size
+
+        def set_frames(frames: int) -> None:
+            if frames < 1:
+                raise UserError("There must be at least one frame.")
+            self.frames = frames
+
+        def frames() -> int:
+            return self.frames or len(state.playhead.instants)
+
+        def splats(name: str, amount: Callable[[], float], out: Path) -> None:
+            self._start("Exporting", f"Saved {out}.", name, out, amount(), state.crop if state.cropping else None, True)
+
+        def curves(file: Path) -> None:
+            state.status.history.write_csv(file, "gaussians" if state.status.gaussians else "skipped")
+            state.notices.append(Notice(f"Saved {file}."))
+
+        dpg.add_text("SCREENSHOT", color=FAINT)
+        with ui.labelled("Size", "In pixels; empty for the viewport's own"):
+            ui.field(
+                "shot size",
+                lambda: "×".join(map(str, self.size or ())),
+                set_size,
+                lambda text: size_of(text) if text else None,
+                "3840×2160",
+            )
+        with ui.row(2):
+            ui.checkbox(
+                "transparent",
+                "Transparent",
+                "Leave the background out",
+                lambda: self.transparent,
+                partial(setattr, self, "transparent"),
+            )
+            ui.checkbox(
+                "with overlays",
+                "With overlays",
+                "Include those that are showing",
+                lambda: self.overlays,
+                partial(setattr, self, "overlays"),
+            )
+        ui.button("sized screenshot", "Save a screenshot", "Into the run's screenshots folder (F12)", self.screenshot)
+
+        ui.heading("The camera path")
+        with ui.shown(lambda: not state.director.key):
+            dpg.add_text("Make one in the Path tab first.", color=FAINT)
+        with ui.shown(lambda: state.director.key), ui.row(2):
+            ui.button("video", "Video…", "H.264, at the size and rate set in the Path tab", self.ask_for_video)
+            ui.button("pictures", "Pictures…", "00000.png, 00001.png… in a folder", partial(self.ask_for_video, "pictures"))
+
+        ui.heading("The model")
+        one = partial(
+            save_as, "Export the model at this time", "model.ply", partial(splats, "export", lambda: state.playhead.time)
+        )
+        ui.button(
+            "export",
+            lambda: "Splats as PLY…" if state.status.gaussians else "Coloured points as PLY…",
+            "At the present time",
+            one,
+        )
+        with ui.shown(lambda: state.playhead.moves):
+            with ui.labelled("Frames", "How many files, evenly spaced from time 0 to 1"):
+                ui.field("frame count", lambda: str(frames()), set_frames, int)
+            many = partial(
+                save_as, "Export a folder of frames", "frames", partial(splats, "export_frames", frames), NUMBERED_SPLATS
+            )
+            ui.button("export frames", "A folder of PLY frames…", "frame_00000.ply…, which SuperSplat and Brush play", many)
+        with ui.shown(lambda: state.status.record):
+            ui.heading("The curves")
+            ui.button(
+                "csv",
+                "Plots as CSV…",
+                "The run's whole history",
+                partial(save_as, "Export the plots", "history.csv", curves),
+            )
