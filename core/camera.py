@@ -64,6 +64,19 @@ class Camera:
     def scaled(self, scale: float) -> Self:
         return self.resized(max(round(self.width * scale), 1), max(round(self.height * scale), 1))
 
+    def lattice(self, every: int) -> Self:
+        """Only every so many pixels along each side, from the first."""
+        cx, cy = (self.cx - 0.5) / every + 0.5, (self.cy - 0.5) / every + 0.5
+        return type(self)(
+            self.world_from_camera,
+            self.fx / every,
+            self.fy / every,
+            cx,
+            cy,
+            -(-self.width // every),
+            -(-self.height // every),
+        )
+
     def cut(self, left: float, top: float, width: int, height: int) -> Self:
         """A part of the picture."""
         return replace(self, cx=self.cx - left, cy=self.cy - top, width=width, height=height)

@@ -132,7 +132,7 @@ class FieldSettings:
     time_nodes: int | None = setting(
         None, "nodes along time in the last grid; by default from the instants", 2, 4096, fixed=True
     )
-    first_time_share: float = setting(2 / 3, "share of those in the first grid", 0, 1, fixed=True)
+    first_time_share: float = setting(0.5, "share of those in the first grid", 0, 1, fixed=True)
     mask_at: tuple[float, ...] = setting(
         (0.05, 0.1, 0.18, 0.28, 0.4), "fractions of the run at which the mask is updated", 0, 1
     )
@@ -142,8 +142,8 @@ class FieldSettings:
     stride: float = setting(0.7, "cells between two samples of a ray", 0.25, 8)
     shade_above: float = setting(1e-3, "weight below which a sample's appearance is not read", 0, 1)
     importance: bool = setting(True, "in video from fixed cameras, prefer the pixels that change")
-    field_rate: float = setting(0.02, "first learning rate of the planes", 0, 1)
-    shader_rate: float = setting(1e-3, "first learning rate of the projections and the MLP", 0, 1)
+    field_rate: float = setting(0.05, "first learning rate of the planes", 0, 1)
+    shader_rate: float = setting(4e-3, "first learning rate of the projections and the MLP", 0, 1)
     field_decay: float = setting(0.1, "last over first rate, and weight of total variation", 1e-6, 1)
     density_variation: float = setting(1e-4, "weight of the density planes' total variation")
     appearance_variation: float = setting(1e-4, "weight of the appearance planes' total variation")

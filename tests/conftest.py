@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 import torch
@@ -12,7 +13,7 @@ from core.kernels import Kernels
 from core.scenes import DEMO
 from core.training.plan import Plan
 from core.training.trainer import Trainer
-from tests.samples import QUICK, needs_triton
+from tests.samples import QUICK, QUICK_FIELD, needs_triton
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -29,14 +30,29 @@ def cpu():
 
 
 @pytest.fixture(scope="session")
-def moving_run(tmp_path_factory, cpu):
-    """The demo, briefly trained. Tests that write must copy it."""
-    folder = tmp_path_factory.mktemp("moving")
-    with Trainer(Plan.of(DEMO, folder, **QUICK), cpu) as trainer:
-        trainer.train()
-    return folder
+def trained(tmp_path_factory, cpu):
+    """Gives the demo, briefly trained, once for this process and those it starts. Tests that write must copy it."""
+    runs = Path(os.environ.setdefault("HEXSPLAT_TEST_RUNS", str(tmp_path_factory.mktemp("runs"))))
+
+    def run(name, chosen):
+        if not (runs / name).exists():
+            with Trainer(Plan.of(DEMO, runs / name, **chosen), cpu) as trainer:
+                trainer.train()
+        return runs / name
+
+    return run
+
+
+@pytest.fixture
+def moving_run(trained):
+    return trained("moving", QUICK)
 
 
 @pytest.fixture(autouse=True)
 def own_preferences(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+
+
+@pytest.fixture
+def field_run(trained):
+    return trained("field", QUICK_FIELD)

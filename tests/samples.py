@@ -14,6 +14,16 @@ from core.splats.splats import Splats
 needs_triton = pytest.mark.skipif(sys.platform != "linux", reason="Triton's interpreter is tested on Linux")
 MAIN = Path(__file__).parents[1] / "main.py"
 QUICK = {"downscale": 5, "steps": 600, "random_points": 2000, "nodes": 256, "plane_size": 16, "time_size": 16}
+QUICK |= {"quarter_size_until": 0, "half_size_until": 0}
+QUICK_FIELD = {
+    "method": "hexplane",
+    "downscale": 5,
+    "steps": 300,
+    "rays": 512,
+    "first_grid": 16,
+    "last_grid": 40,
+    "time_nodes": 4,
+}
 EXTENT = Extent((-1.5, -1.2, -1.0), (1.5, 1.2, 1.0), (0.0, 0.0, 0.0), (1.5, -2.0, 1.0), (0.0, 0.0, 1.0), 0.7, 0.7, 2.7)
 
 

@@ -6,11 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
+from core.formats.camera_paths import write_path
+from core.path import CameraPath, Shot
 from core.scenes import DEMO, open_scene
 from core.training.record import Record
 from core.training.session import Session
@@ -70,7 +73,7 @@ def test_eval_reports_the_psnr_of_the_pictures_that_render_writes(run, moving_ru
 
 def test_an_export_read_back_renders_like_the_live_model_at_that_time(run, moving_run):
     def picture(path, time):
-        return Session.of_saved(Path(path), "cpu").model.draw(odd_camera(90, 70), time, (1, 1, 1)).colour
+        return Session.of_saved(path, "cpu").model.draw(odd_camera(90, 70), time, (1, 1, 1)).colour
 
     run("export", moving_run, "--out", "one.ply", "--time", 0.75)
     run("export", moving_run, "--out", "frames", "--frames", 5)
@@ -78,6 +81,40 @@ def test_an_export_read_back_renders_like_the_live_model_at_that_time(run, movin
     assert Path("one.ply").read_bytes() == Path("frames/frame_00003.ply").read_bytes()
     assert (picture("one.ply", 0) - picture(moving_run, 0.75)).abs().max() < 1 / 255
     assert (picture("one.ply", 0) - picture(moving_run, 0.25)).abs().max() > 0.2
+
+
+def test_nothing_is_overwritten_unless_asked_and_no_old_frame_is_left(run, moving_run):
+    run("export", moving_run, "--out", "frames", "--frames", 3)
+    Path("frames/notes.txt").write_text("mine")
+    assert "--overwrite" in run("export", moving_run, "--out", "frames", "--frames", 2, fails=True)
+    assert "--overwrite" in run("export", moving_run, "--out", "frames/frame_00001.ply", fails=True)
+    run("export", moving_run, "--out", "frames", "--frames", 2, "--overwrite")
+    assert sorted(path.name for path in Path("frames").iterdir()) == ["frame_00000.ply", "frame_00001.ply", "notes.txt"]
+
+
+def test_a_path_of_odd_size_renders_to_pictures_and_to_a_video_of_the_same_frames(run, moving_run):
+    keys = tuple(Shot(odd_camera().world_from_camera, 1.0, time, 0.5) for time in (0, 1))
+    write_path(Path("path.json"), CameraPath(keys, fps=10, width=161, height=121))
+    for out in ("pictures", "video.mp4"):
+        run("render", moving_run, "--path", "path.json", "--out", out)
+    with av.open("video.mp4") as video:
+        assert (video.streams.video[0].codec_context.name, video.streams.video[0].average_rate) == ("h264", 10)
+        frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
+    pictures = [np.asarray(Image.open(file), int) for file in sorted(Path("pictures").iterdir())]
+    assert len(frames) == len(pictures) == 5 and frames[0].shape == (122, 162, 3) and pictures[0].shape == (121, 161, 3)
+    errors = np.array([[np.abs(frame[:121, :161] - picture).mean() for picture in pictures] for frame in frames])
+    assert errors.argmin(1).tolist() == [0, 1, 2, 3, 4] and errors.diagonal().max() < 2.5
+
+
+def test_a_radiance_field_exports_coloured_points_where_the_scene_is(run, field_run):
+    run("export", field_run, "--out", "points.ply", "--time", 0.5)
+    body = Path("points.ply").read_bytes().partition(b"uchar blue\nend_header\n")[2]
+    cloud = np.frombuffer(body, [("place", "<f4", 3), ("colour", "u1", 3)])
+    height, (red, _, blue) = cloud["place"][:, 2], cloud["colour"].T.astype(int)
+    assert np.abs(cloud["place"][:, :2]).max() < 1.4 and height.min() > -1.1
+    assert (
+        np.median((blue - red)[height < -0.55]) > 20 and np.median((red - blue)[np.abs(height) < 0.2]) > 20
+    )  # plinth, robot
 
 
 def spoil(name, how):

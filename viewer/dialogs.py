@@ -14,7 +14,7 @@ from .state import State
 from .style import FAINT
 from .widgets import Widgets
 
-WIDTH = 640
+WIDTH, TALLEST = 640, 500
 SHOWN_FILES = (".ply", ".json", ".mp4", ".csv")
 MOST_ENTRIES = 2000
 UP = "../"
@@ -62,10 +62,8 @@ class Dialogs:
         ui.every_frame(self._place)
 
     def _place(self) -> None:
-        room = (dpg.get_viewport_client_width(), dpg.get_viewport_client_height())
-        dpg.set_item_pos(
-            "dialog", [max(whole - own, 0) // 2 for whole, own in zip(room, dpg.get_item_rect_size("dialog"), strict=True)]
-        )
+        width, height, px = dpg.get_viewport_client_width(), dpg.get_viewport_client_height(), self._ui.px
+        dpg.set_item_pos("dialog", [max(width - px(WIDTH + 24), 0) // 2, max(height - px(TALLEST), 0) // 3])
 
     def _show(self, page: str, title: str, verb: str, accept: Callable[[], object]) -> None:
         self.page, self._verb, self._accept = page, verb, accept

@@ -13,7 +13,8 @@ COLOURS = {
     FIELD: ("FrameBg", "Button", "Separator", "Border", "TitleBg", "TitleBgActive"),
     RAISED: ("FrameBgHovered", "FrameBgActive", "ButtonHovered", "HeaderHovered", "TabHovered", "ScrollbarGrab"),
     DEEP: ("ButtonActive", "Header", "HeaderActive", "TabActive", "PlotHistogram"),
-    ACCENT: ("SliderGrab", "SliderGrabActive", "CheckMark"),
+    ACCENT: ("CheckMark",),
+    (*ACCENT, 130): ("SliderGrab", "SliderGrabActive"),
     TEXT: ("Text",),
     (0, 0, 0, 130): ("ModalWindowDimBg",),
 }

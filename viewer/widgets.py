@@ -85,7 +85,8 @@ class Widgets:
     @contextmanager
     def labelled(self, label: str, tip: str, width: int = LABEL) -> Iterator[None]:
         with dpg.group(horizontal=True, xoffset=self.px(width)):
-            self.tip(dpg.add_text(label), tip)
+            with dpg.group():
+                self.tip(dpg.add_text(label), tip)
             yield
 
     def button(

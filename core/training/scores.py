@@ -39,6 +39,5 @@ def quick_psnr(kernels: Kernels, model: Method, frames: Frames, index: int, back
     camera, photo = frames.shot(index)
     every = ceil(sqrt(camera.width * camera.height / LATTICE)) if model.by_rays else 1
     photo = photo[::every, ::every].contiguous()
-    cx, cy = ((centre - 0.5) / every + 0.5 for centre in (camera.cx, camera.cy))
-    camera = Camera(camera.world_from_camera, camera.fx / every, camera.fy / every, cx, cy, photo.shape[1], len(photo))
+    camera = camera.lattice(every)
     return _score(kernels, model, camera, frames.views[index].time, photo, background)[0]

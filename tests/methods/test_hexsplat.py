@@ -24,7 +24,7 @@ def test_baked_poses_draw_as_live_ones(kernels):
     live, camera = Gaussians.of(kernels, EXTENT, SMALL, random_splats(10)), odd_camera(20, 16)
     poses = random_poses(live.slots).to(kernels.device)
     baked = Gaussians.of(kernels, EXTENT, SMALL, live.contents(0, poses))
-    expected = live.draw(camera, 0, WHITE, poses).clone()
+    expected = live.draw(camera, 0, WHITE, poses=poses).clone()
     assert_close(baked.draw(camera, 0, WHITE).planes, expected.planes, rtol=0, atol=1e-3)
     assert (live.draw(camera, 0, WHITE).colour - expected.colour).abs().max() > 0.1
 

@@ -59,3 +59,26 @@ def colmap(folder, text=False, radial=0.0, place="sparse/0", images="images", co
     (folder / place).mkdir(parents=True)
     (model.write_text if text else model.write_binary)(folder / place)
     return folder
+
+
+def llff(folder, images="images"):
+    """The calibration is of images twice as large."""
+    rows = []
+    for k, pose in enumerate(poses()):
+        photo(folder / images / f"{k:03}.png", pose)
+        right, down, forward, eye = pose[:3].T
+        rows.append([*np.column_stack([down, right, -forward, eye, (2 * HEIGHT, 2 * WIDTH, 2 * FOCAL)]).ravel(), 2, 9])
+    np.save(folder / "poses_bounds.npy", rows)
+    return folder
+
+
+def panoptic(folder, instants=3):
+    for split, cameras in (("train", range(4)), ("test", range(4, 6))):
+        chosen, names = [list(poses())[k] for k in cameras], [[f"{k}/{t:06}.png" for k in cameras] for t in range(instants)]
+        for row in names:
+            for name, pose in zip(row, chosen, strict=True):
+                photo(folder / "ims" / name, pose, (FOCAL, 80, 44, 35))
+        intrinsics = [[[[FOCAL, 0, 44], [0, 80, 35], [0, 0, 1]]] * len(chosen)] * instants
+        content = {"w": WIDTH, "h": HEIGHT, "fn": names, "k": intrinsics, "w2c": [np.linalg.inv(chosen).tolist()] * instants}
+        (folder / f"{split}_meta.json").write_text(json.dumps(content))
+    return folder

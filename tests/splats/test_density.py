@@ -60,7 +60,7 @@ def test_pruning_never_empties_the_scene(cpu):
 def test_a_reset_only_lowers_opacity(cpu):
     splats = random_splats(40)
     model = model_of(cpu, splats, reset_to=0.3)
-    model.reset_opacity()
+    model.reset_opacity(CLOCK)
     assert_close(model.contents(0).logits.sigmoid(), splats.logits.sigmoid().clamp(max=0.3))
 
 

@@ -1,5 +1,6 @@
 from queue import Queue
 
+import numpy as np
 import pytest
 
 from core.errors import UserError
@@ -18,11 +19,12 @@ def test_the_newest_request_is_answered_sharp_while_training_goes_on(tmp_path):
     try:
         for k in range(50):
             engine.request(last := Request(odd_camera(), k / 50))
-        first, later = frames.get(timeout=300), frames.get(timeout=300)
+        first = frames.get(timeout=300)
+        while (later := frames.get(timeout=300)).pixels.shape != (35, 45, 4) or np.array_equal(first.pixels, later.pixels):
+            pass
     finally:
         engine.close()
     assert first.request is later.request is last
-    assert later.pixels.shape == (35, 45, 4) and (first.pixels != later.pixels).any()
     assert Record.read(tmp_path).step > 0 and not engine.failure
 
 
@@ -61,3 +63,26 @@ def test_long_steps_wait_for_the_hand_but_not_for_playback():
     pacer.requested(1)
     assert not pacer.may_step(1, playing=False)
     assert pacer.may_step(1, playing=True) and pacer.may_step(1 + 2 * SETTLE, playing=False)
+
+
+def test_a_radiance_field_is_drawn_coarse_and_then_filled_in_to_the_whole_picture(field_run, monkeypatch):
+    monkeypatch.setattr("core.training.painter.SHOW_EVERY", 0)
+    frames, request = Queue(), Request(odd_camera(240, 200), 0.5)
+    engine = Engine(Source(field_run, device="cpu"), frames.put)
+    try:
+        whole = engine.call(lambda session: session.easel.picture(request, request.camera).pixels()).result(300)
+        engine.request(request)
+        seen = [frames.get(timeout=300).pixels]
+        while seen[-1].shape != whole.shape or np.abs(seen[-1].astype(int) - whole).max() > 1:
+            seen.append(frames.get(timeout=300).pixels)
+    finally:
+        engine.close()
+    assert len(seen[0]) < 100 and (len(seen) > 2 or engine._pacer.scale > 0.5)
+
+
+def test_what_is_open_stays_if_another_cannot_be_opened(moving_run, tmp_path):
+    engine = Engine(Source(moving_run, device="cpu"), print)
+    engine.open(Source(tmp_path / "absent", device="cpu"))
+    path = engine.call(lambda session: session.source.path)
+    engine.close()
+    assert path.result() == moving_run and "does not exist" in engine.notices[0].text

@@ -1,17 +1,19 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
 
 from core.errors import UserError
 from core.scenes import DEMO
+from core.training.history import EVENTS
 from core.training.plan import Plan, Source
 from core.training.record import Record
 from core.training.results import evaluate
 from core.training.runs import Run
 from core.training.session import Session
 from core.training.trainer import Trainer
-from tests.samples import QUICK
+from tests.samples import QUICK, QUICK_FIELD
 from tests.scenes import writers
 
 
@@ -25,10 +27,11 @@ def psnr_of(folder):
     return evaluate(Session(Source(folder, device="cpu")))["psnr"]
 
 
-def test_motion_is_learned(cpu, moving_run, tmp_path):
-    train(cpu, DEMO, tmp_path, **QUICK, method="gaussians")
-    assert Record.read(moving_run).settings.method == "hexsplat"
-    assert psnr_of(moving_run) > psnr_of(tmp_path) + 1 > 24
+def test_motion_is_learned(cpu, tmp_path):
+    for method in ("auto", "gaussians"):
+        train(cpu, DEMO, tmp_path / method, **QUICK | {"steps": 2500, "downscale": 4}, method=method)
+    assert Record.read(tmp_path / "auto").settings.method == "hexsplat"
+    assert psnr_of(tmp_path / "auto") > max(psnr_of(tmp_path / "gaussians") + 3, 25)
 
 
 def test_the_papers_recipe_grows_and_learns(cpu, tmp_path):
@@ -36,9 +39,9 @@ def test_the_papers_recipe_grows_and_learns(cpu, tmp_path):
     assert trainer.model.count > QUICK["random_points"] and psnr_of(tmp_path) > 20
 
 
-@pytest.mark.parametrize("method", ["gaussians", "hexsplat"])
+@pytest.mark.parametrize("method", ["gaussians", "hexplane", "hexsplat"])
 def test_stopped_and_continued_equals_unbroken_to_the_bit(cpu, tmp_path, method):
-    chosen = QUICK | {"steps": 160, "method": method}
+    chosen = QUICK | QUICK_FIELD | {"steps": 160, "method": method}
     train(cpu, DEMO, tmp_path / "whole", **chosen)
     train(cpu, DEMO, tmp_path / "broken", stop=47, **chosen)
     train(cpu, tmp_path / "broken")
@@ -50,7 +53,7 @@ def test_stopped_and_continued_equals_unbroken_to_the_bit(cpu, tmp_path, method)
 @pytest.mark.parametrize("points", [0, 1, 3, 150])
 def test_any_number_of_starting_points_trains(cpu, tmp_path, points):
     scene = writers.colmap(tmp_path / "scene", points=points)
-    history = train(cpu, scene, tmp_path / "run", steps=200, random_points=200, background="black").history
+    history = train(cpu, scene, tmp_path / "run", steps=200, random_points=200, background="black").history.training
     assert history[-1][2] < 0.7 * history[0][2]
 
 
@@ -75,6 +78,27 @@ def test_a_finished_run_trains_further_but_keeps_its_shape(cpu, moving_run, tmp_
     assert Record.read(moving_run).step == 600
     with pytest.raises(UserError, match="--downscale cannot change"):
         Plan.of(moving_run, downscale=2)
+
+
+def test_a_new_length_never_rewinds_the_warm_up(moving_run):
+    record = Record.read(moving_run)
+    longer = record.continued(steps=60_000)
+    assert record.settings.widen_until < longer.clock.progress < replace(longer, step=30_000).clock.progress < 1
+    assert replace(longer, step=60_000).clock.progress == record.continued(steps=10).clock.progress == 1
+
+
+def test_settings_changed_live_take_effect_and_are_saved_with_the_history(cpu, moving_run, tmp_path):
+    with Trainer(Plan.of(moving_run, tmp_path, steps=700), cpu) as trainer:
+        trainer.change(opacity_rate=0.0)
+        before = trainer.model.state()["gaussians.values"]
+        trainer.step()
+        moved = (trainer.model.state()["gaussians.values"] != before).any(0)
+        with pytest.raises(UserError, match="--ssim-weight must be from 0 to 1"):
+            trainer.change(ssim_weight=2)
+    assert moved[:10].all() and not moved[10]
+    run = Run.read(tmp_path)
+    assert run.record.settings.opacity_rate == 0 and run.history().training[0][0] == 20
+    assert [EVENTS[int(event)] for _, event in run.history().events[-2:]] == ["continue", "change settings"]
 
 
 def test_a_failed_save_leaves_the_last_one_whole(cpu, moving_run, tmp_path, monkeypatch):

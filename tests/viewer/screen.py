@@ -86,6 +86,15 @@ class Hand:
         size = dpg.get_viewport_client_width(), dpg.get_viewport_client_height()
         return ImageGrab.grab((0, 0, *size), xdisplay=os.environ["DISPLAY"]).convert("RGB")
 
+    def cut_out(self, tag):
+        return np.asarray(
+            self.grab().crop((*dpg.get_item_rect_min(tag), *np.add(dpg.get_item_rect_min(tag), dpg.get_item_rect_size(tag))))
+        )
+
+    def resize(self, width, height):
+        self.xdotool("search", "--name", "^hexsplat$", "windowsize", width, height)
+        self.until(lambda: (dpg.get_viewport_client_width(), dpg.get_viewport_client_height()) == (width, height), 20)
+
     def settled(self):
         """The viewport's pixels on the screen, once the engine has obeyed everything and drawn the view sharp."""
         self.xdotool("mousemove", 400, dpg.get_viewport_client_height() - 2)  # or a tooltip might be in the way

@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core.errors import UserError
 from tests.samples import EXTENT
+from viewer.director import Director, shot_of
 from viewer.navigation import Orbit
 from viewer.overlays import exposed_faces
 from viewer.playhead import Playhead
@@ -53,3 +55,51 @@ def test_playing_loops_and_seeking_stops_it():
 def test_faces_between_two_occupied_cells_are_not_drawn():
     faces = exposed_faces(np.ones((2, 1, 1), bool)).tolist()
     assert len(faces) == 10 and [0, 0, 0, 0, 0] in faces and [0, 0, 0, 0, 1] not in faces
+
+
+@pytest.mark.parametrize(
+    ("ending", "times"), [("ping-pong", [0.7, 0.6, 0.1]), ("once", [0.7, 1, 1]), ("loop", [0.7, 0.4, 0.1])]
+)
+def test_each_ending_and_the_speed(ending, times):
+    playhead, seen = Playhead(np.linspace(0, 1, 150), playing=True, ending=ending, speed=0.5), []
+    for _ in times:
+        playhead.advance(7)
+        seen.append(playhead.time)
+    assert seen == pytest.approx(times)
+
+
+def test_looking_round_keeps_the_eye_and_flying_keeps_the_heading():
+    looked = HOME.looked(0.05, 0)
+    assert (looked.eye == HOME.eye).all() and looked.camera(80, 60).project(HOME.pivot[None])[0][0, 0] < 40
+    np.testing.assert_allclose(HOME.flown(0, 0, 1).eye, HOME.pivot, atol=1e-9)
+    np.testing.assert_allclose(HOME.flown(1, 2, 3).camera(1, 1).axes, HOME.camera(1, 1).axes, atol=1e-9)
+
+
+def test_every_edit_of_a_path_is_undone_in_turn():
+    director, states = Director(), []
+    edits = [
+        lambda: director.orbit(HOME, 0.3),
+        lambda: director.add(shot_of(HOME.zoomed(2), 0.9)),
+        lambda: director.shift(1),
+        lambda: director.edit(seconds=5),
+        lambda: director.retime(0, 1),
+        director.delete,
+        lambda: director.set(fps=12),
+    ]
+    for edit in edits:
+        states.append(director.path)
+        edit()
+        assert director.path is not states[-1]
+    with pytest.raises(UserError, match="scene time from 0 to 1"):
+        director.edit(time=3)
+    for path in reversed(states):
+        director.undo()
+        assert director.path is path
+
+
+def test_an_orbit_is_a_circle_round_the_pivot_with_time_frozen():
+    (director := Director()).orbit(HOME, 0.3)
+    for shot in director.path.frames:
+        camera = shot.camera(80, 60)
+        assert shot.time == pytest.approx(0.3) and np.linalg.norm(camera.eye) == pytest.approx(HOME.distance, rel=3e-3)
+        np.testing.assert_allclose(camera.project(HOME.pivot[None])[0], [[40, 30]], atol=0.3)

@@ -14,17 +14,14 @@ from core.formats.ply import write_ply
 from core.scenes import DEMO
 from core.training.record import Record
 from tests.samples import MAIN, QUICK, random_splats
-
-
-def changed(one, other):
-    """The share of pixels that differ visibly."""
-    return (np.abs(one - other).max(-1) > 8).mean()
+from tests.viewer.screen import changed
 
 
 def test_the_mouse_pauses_steps_scrubs_densifies_and_takes_a_screenshot(open_window):
     hand = open_window(DEMO, **QUICK | {"steps": 10**6, "widen_until": 0})
     state = hand.state
     hand.until(lambda: state.status.record.step > 300)
+    hand.ticks()
     assert all(dpg.get_value(plot)[1] for plot in ("loss", "psnr", "count"))
 
     hand.click("pause")
@@ -67,7 +64,8 @@ def test_a_run_is_shown_navigated_played_and_masked_without_being_written(open_w
     assert state.orbit.camera(*state.size).project(home.pivot[None])[0][0, 0] == pytest.approx(0.6 * state.size[0], abs=2)
     hand.click("viewport", button=4)
     assert state.orbit.distance < 0.95 * home.distance
-    hand.click("frame")
+    hand.click("View")
+    hand.click("home")
     assert changed(first, hand.settled()) == 0
 
     hand.click("mask")

@@ -16,7 +16,7 @@ from ..textures import Texture
 from ..widgets import Widgets
 
 REFRESH = 2.0  # seconds
-TILE, GAP, SLICE = 102, 4, 220
+TILE, GAP, SLICE = 102, 4, 190
 NAMES = (("XY", "XZ", "YZ"), ("ZT", "YT", "XT"))  # a pair to a column
 
 
