@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     from core.training.plan import Source
+    from core.training.session import Session
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
@@ -36,28 +37,22 @@ def show(result: dict[str, Any], as_json: bool) -> None:
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Callable[..., None]]:
-    """Gives `report(share, detail)`, which moves a bar on standard error."""
+def progress() -> Iterator[Callable[[str, float], None]]:
+    """Gives `report(doing, share)`, which moves a bar on standard error."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     console = Console(stderr=True)
-    columns = (
-        label,
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-        TextColumn("{task.description}", markup=False),
-    )
+    columns = (BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=1)
-        yield lambda share, detail="": bar.update(task, completed=share, description=detail)
+        yield lambda doing, share: bar.update(task, completed=share, description=doing)
 
 
 def finish(label: str, work: Generator[float, None, None], out: Path) -> None:
-    with progress(label) as report, closing(work):
+    with progress() as report, closing(work):
         for share in work:
-            report(share)
+            report(label, share)
     print(out)
 
 
@@ -80,20 +75,26 @@ def source_of(options: Namespace) -> "Source":
     from core.training.plan import Source
 
     chosen = {declared.name: getattr(options, declared.name) for declared in fields(Settings) if declared.name in options}
-    return Source(options.path or DEMO, options.out, chosen, options.device)
+    return Source(options.path or DEMO, options.out, chosen, options.device, options.scene, options.flip)
+
+
+def session_of(options: Namespace) -> "Session":
+    source = source_of(options).saved()
+    from core.training.session import Session
+
+    return Session(source, tell=say)
 
 
 def view(options: Namespace) -> int | None:
     """Open the window. A scene starts training; a run or a splat file is shown; no PATH trains the built-in demo."""
     from core.errors import UserError
-    from core.training.record import is_run
     from viewer.display import find_screen
 
     source = source_of(options)
-    if not source.path.is_file() and not is_run(source.path):
+    if (kind := source.kind()) == "scene":
         source.plan()  # a mistake is told before a window appears
     if not (screen := find_screen()):
-        if source.path.is_file():
+        if kind == "splats":
             raise UserError(f"There is no display to show {source.path} on.")
         say("There is no display with OpenGL, so training without a window.")
         return train(options)
@@ -110,23 +111,22 @@ def view(options: Namespace) -> int | None:
 
 def train(options: Namespace) -> int | None:
     """Train a scene, or continue a run, with no window. Prints the run's folder."""
-    plan = source_of(options).plan()
-    from core.kernels import Kernels
-    from core.training.trainer import Trainer
+    source = source_of(options)
+    if source.kind() == "scene":
+        source.plan()  # a mistake is told before PyTorch has loaded
+    from core.training.session import Session
 
-    kernels = Kernels(options.device)
-    with progress("Loading") as report:
-        trainer = Trainer(plan, kernels, report)
+    with progress() as report:
+        trainer = Session(source, report, say).training()
     stop = stop_request()
-    say(trainer.warning)
     if trainer.finished:
         say("This run has finished; a larger --steps or --seconds trains it further.")
     else:
-        say(f"Training {plan.record.settings.method} on the {kernels.device.type} into {trainer.folder.path}.")
-    with trainer, progress("Training") as report:
+        say(f"Training {trainer.record.settings.method} on the {trainer.kernels.device.type} into {trainer.folder.path}.")
+    with trainer, progress() as report:
 
         def stopped() -> bool:
-            report(trainer.record.clock.progress, trainer.summary())
+            report(trainer.summary(), trainer.record.clock.progress)
             return stop.is_set()
 
         trainer.train(stopped)
@@ -137,11 +137,11 @@ def train(options: Namespace) -> int | None:
 
 def evaluate(options: Namespace) -> None:
     """Score a run on its test or validation views."""
+    session = session_of(options)
     from core.training.results import evaluate
-    from core.training.session import Session
 
-    with progress("Scoring") as report:
-        result = evaluate(Session.of_saved(options.path, options.device), options.split, report)
+    with progress() as report:
+        result = evaluate(session, options.split, lambda share: report("Scoring", share))
     show(result, options.json)
 
 
@@ -150,23 +150,21 @@ def render(options: Namespace) -> None:
     from core.formats.camera_paths import read_path
 
     path = options.camera_path and read_path(options.camera_path)
+    session = session_of(options)
     from core.training.results import render_path, render_split
-    from core.training.session import Session
 
-    session = Session.of_saved(options.path, options.device)
     if path:
-        work = render_path(session, path, options.out, options.overwrite)
+        work = render_path(session, path.moved([-x for x in session.model.extent.origin]), options.out, options.overwrite)
     else:
         work = render_split(session, options.split, options.out, options.overwrite)
     finish("Rendering", work, options.out)
 
 
 def export(options: Namespace) -> None:
-    """Write Gaussians as Inria PLY, or a radiance field as coloured points: one time, or a folder of frames."""
+    """Write splats as .ply, .compressed.ply, .splat or .spz, or a folder of PLY frames. A radiance field gives points."""
+    session = session_of(options)
     from core.training.results import export, export_frames
-    from core.training.session import Session
 
-    session = Session.of_saved(options.path, options.device)
     if options.frames is None:
         work = export(session, options.out, options.time, overwrite=options.overwrite)
     else:
@@ -181,7 +179,20 @@ def info(options: Namespace) -> None:
     show(describe(options.path, options.holdout), options.json)
 
 
-COMMANDS = {"train": train, "eval": evaluate, "render": render, "export": export, "info": info}
+def prepare(options: Namespace) -> None:
+    """Find the cameras of plain photos or a video, and make a scene of them."""
+    from core.scenes.sfm import prepare
+
+    with progress() as report:
+        say(
+            prepare(
+                options.path, options.out, lambda share: report("Finding the cameras", share), options.frames, options.moving
+            )
+        )
+    print(options.out)
+
+
+COMMANDS = {"train": train, "eval": evaluate, "render": render, "export": export, "info": info, "prepare": prepare}
 
 
 def add_training_options(parser: Parser) -> None:
@@ -204,7 +215,7 @@ def add_training_options(parser: Parser) -> None:
 def parser_of(name: str) -> Parser:
     """For a command, or for the window if `name` is empty."""
     command = COMMANDS.get(name, view)
-    others = "".join(f"\n  {key:8}{value.__doc__}" for key, value in COMMANDS.items())
+    others = "".join(f"\n  {key:9}{value.__doc__}" for key, value in COMMANDS.items())
     parser = Parser(
         f"hexsplat {name}".strip(),
         usage="%(prog)s PATH [options]" if name else "%(prog)s [COMMAND] [PATH] [options]",
@@ -212,9 +223,9 @@ def parser_of(name: str) -> Parser:
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.set_defaults(command=command)
+    parser.set_defaults(command=command, out=None, scene=None, flip=False)
     parser.add_argument("path", type=Path, metavar="PATH", nargs=None if name else "?")
-    if name != "info":
+    if name not in ("info", "prepare"):
         parser.add_argument(
             "--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto is a GPU if there is one"
         )
@@ -234,6 +245,18 @@ def parser_of(name: str) -> Parser:
         when = parser.add_mutually_exclusive_group()
         when.add_argument("--time", type=float, default=0.0, metavar="T", help="from 0 to 1 (default: 0)")
         when.add_argument("--frames", type=int, metavar="N", help="write frame_00000.ply… from time 0 to 1 into a folder")
+    if name in ("", "train", "eval"):
+        parser.add_argument("--scene", type=Path, metavar="DIR", help="where a run's scene is now, if it has moved")
+    if name in ("", "render", "export"):
+        parser.add_argument("--flip", action="store_true", help="turn a splat file upside down, as some SPZ files need")
+    if name == "prepare":
+        parser.add_argument("--out", type=Path, required=True, metavar="SCENE", help="a new folder")
+        parser.add_argument(
+            "--frames", type=int, default=150, metavar="N", help="most frames taken from a video (default: 150)"
+        )
+        parser.add_argument(
+            "--moving", action="store_true", help="keep a video's times, so that it trains as a moving scene"
+        )
     if name == "info":
         parser.add_argument("--holdout", type=int, metavar="N", help="as in training")
     return parser

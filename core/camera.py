@@ -61,6 +61,9 @@ class Camera:
         width, height = self.width // factor, self.height // factor
         return replace(self, width=width * factor, height=height * factor).resized(width, height)
 
+    def moved(self, offset: ArrayLike) -> Self:
+        return replace(self, world_from_camera=moved(self.world_from_camera, offset))
+
     def scaled(self, scale: float) -> Self:
         return self.resized(max(round(self.width * scale), 1), max(round(self.height * scale), 1))
 
@@ -93,6 +96,12 @@ class Camera:
 
 def unit(vector: Array) -> Array:
     return vector / np.linalg.norm(vector)
+
+
+def moved(world_from_camera: Array, offset: ArrayLike) -> Array:
+    result = world_from_camera.copy()
+    result[:3, 3] += np.asarray(offset)
+    return result
 
 
 def is_rigid(matrix: Array) -> bool:

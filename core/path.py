@@ -1,16 +1,19 @@
 """A camera's path through space and through the scene's time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import pi
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation
 
-from .camera import Array, Camera, check_size
+from .camera import Array, Camera, check_size, moved
 from .crop import Crop
 from .errors import UserError
+from .scenes.extent import triple
 
 MOST_FRAMES = 100_000
 TENSION = 1.5  # a key is passed at no more than this times the slower of the speeds on its two sides
@@ -55,6 +58,14 @@ class CameraPath:
         """Seconds from each keyframe to the next. Nothing takes less than a frame; a lone keyframe is held."""
         keys = self.keyframes[1:] + self.keyframes[: self.loop or len(self.keyframes) == 1]
         return [max(key.seconds, 1 / self.fps) for key in keys]
+
+    def moved(self, offset: ArrayLike) -> Self:
+        keyframes, given = (
+            tuple(replace(shot, world_from_camera=moved(shot.world_from_camera, offset)) for shot in shots)
+            for shots in (self.keyframes, self.given)
+        )
+        crop = self.crop and replace(self.crop, centre=triple(np.add(self.crop.centre, offset)))
+        return replace(self, keyframes=keyframes, given=given, crop=crop)
 
     @property
     def count(self) -> int:

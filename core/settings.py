@@ -51,18 +51,20 @@ class GaussianSettings:
     harmonics_every: int = setting(4, "steps between updates of the higher harmonics", 1)
     random_points: int = setting(10_000, "how many to start from if the scene has no points", 1, 10**7, fixed=True)
     carve: bool = setting(True, "place random points only where the photos are opaque", fixed=True)
+    triangulate: bool = setting(True, "find points in opaque photos if the scene has none", fixed=True)
+    exposure: bool = setting(False, "learn a gain for each opaque photo, or each camera of a video")
     quarter_size_until: float = setting(0.1, "fraction of the run trained at a quarter of the image size", 0, 1)
     half_size_until: float = setting(0.35, "fraction of the run trained at no more than half the size", 0, 1)
     ssim_weight: float = setting(0.2, "share of 1 - SSIM in the loss; the rest is L1", 0, 1)
     dense_adam: bool = setting(False, "also step the Gaussians that a view does not show")
-    position_rate: float = setting(1.6e-4, "first learning rate of positions, times the scene's scale", 0, 1)
+    position_rate: float = setting(3e-4, "first learning rate of positions, times the scene's scale", 0, 1)
     position_decay: float = setting(0.01, "last position rate over the first", 1e-6, 1)
-    scale_rate: float = setting(5e-3, "learning rate of log scales", 0, 1)
-    rotation_rate: float = setting(2e-3, "learning rate of quaternions", 0, 1)
-    opacity_rate: float = setting(0.025, "learning rate of opacity logits", 0, 1)
-    colour_rate: float = setting(5e-3, "learning rate of the first harmonic", 0, 1)
+    scale_rate: float = setting(0.01, "learning rate of log scales", 0, 1)
+    rotation_rate: float = setting(5e-3, "learning rate of quaternions", 0, 1)
+    opacity_rate: float = setting(0.05, "learning rate of opacity logits", 0, 1)
+    colour_rate: float = setting(0.015, "learning rate of the first harmonic", 0, 1)
     harmonics_rate: float = setting(5e-4, "learning rate of the higher harmonics", 0, 1)
-    rate_decay: float = setting(0.3, "last over first rate, for all but positions", 1e-6, 1)
+    rate_decay: float = setting(0.1, "last over first rate, for all but positions", 1e-6, 1)
 
 
 @dataclass(frozen=True)
@@ -90,18 +92,18 @@ class DensitySettings:
 class MotionSettings:
     """motion (hexsplat)"""
 
-    nodes: int = setting(2048, "control points at which the HexPlane is read", 16, 10**6, fixed=True)
+    nodes: int = setting(1024, "control points at which the HexPlane is read", 16, 10**6, fixed=True)
     plane_size: int = setting(64, "cells along the finest planes' longest side", 4, 1024, fixed=True)
     time_size: int = setting(64, "cells along the finest planes' time axis", 4, 4096, fixed=True)
     plane_levels: int = setting(4, "sets of planes, each half as fine as the last", 1, 8, fixed=True)
     decoder_width: int = setting(64, "units in each of the decoder's two hidden layers", 8, 1024, fixed=True)
     widen_until: float = setting(0.4, "fraction of the run in which the span of time trained grows to all", 0, 1)
-    plane_rate: float = setting(0.01, "first learning rate of the planes", 0, 1)
+    plane_rate: float = setting(0.02, "first learning rate of the planes", 0, 1)
     decoder_rate: float = setting(1e-3, "first learning rate of the decoder", 0, 1)
     motion_decay: float = setting(0.03, "last over first rate of both", 1e-6, 1)
-    space_smoothness: float = setting(1e-3, "weight of the planes' squared differences along space")
-    time_smoothness: float = setting(1e-2, "weight of their squared second differences along time")
-    rigidity: float = setting(0.1, "weight of neighbouring control points moving as one body")
+    space_smoothness: float = setting(5e-3, "weight of the planes' squared differences along space")
+    time_smoothness: float = setting(0.1, "weight of their squared second differences along time")
+    rigidity: float = setting(1.5, "weight of neighbouring control points moving as one body")
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,9 @@ class FieldSettings:
     across_pairs: str = setting(
         "concatenate", "how the three pairs are fused", choices=("concatenate", "sum", "multiply"), fixed=True
     )
-    activation: str = setting("softplus", "of the density", choices=("softplus", "relu"), fixed=True)
+    activation: str = setting(
+        "auto", "of the density; auto is softplus in a box", choices=("auto", "softplus", "relu"), fixed=True
+    )
     shading: str = setting("mlp", "what turns features into colour", choices=("mlp", "harmonics"), fixed=True)
     mlp_width: int = setting(64, "units in each of its two hidden layers", 8, 1024, fixed=True)
     frequencies: int = setting(0, "of the positional encoding of features and view direction", 0, 6, fixed=True)
@@ -127,27 +131,30 @@ class FieldSettings:
         "unaligned", "aligned takes n nodes to 2n - 1 each time", choices=("unaligned", "aligned"), fixed=True
     )
     grow_at: tuple[float, ...] = setting(
-        (0.08, 0.16, 0.26, 0.38), "fractions of the run at which the grid grows", 0, 1, fixed=True
+        (0.1, 0.2, 0.35, 0.5), "fractions of the run at which the grid grows", 0, 1, fixed=True
     )
     time_nodes: int | None = setting(
         None, "nodes along time in the last grid; by default from the instants", 2, 4096, fixed=True
     )
     first_time_share: float = setting(0.5, "share of those in the first grid", 0, 1, fixed=True)
     mask_at: tuple[float, ...] = setting(
-        (0.05, 0.1, 0.18, 0.28, 0.4), "fractions of the run at which the mask is updated", 0, 1
+        (0.025, 0.06, 0.15, 0.25, 0.4, 0.55), "fractions of the run at which the mask is updated", 0, 1
     )
     mask_above: float = setting(1e-3, "alpha of half a cell below which a node is empty", 0, 1)
     mask_times: int = setting(64, "most times at which the mask looks", 2, 4096)
-    rays: int = setting(4096, "rays a step", 16, 65_536)
+    rays: int | None = setting(None, "rays a step; by default 12288 in a box, where most miss, and else 4096", 16, 65_536)
     stride: float = setting(0.7, "cells between two samples of a ray", 0.25, 8)
     shade_above: float = setting(1e-3, "weight below which a sample's appearance is not read", 0, 1)
     importance: bool = setting(True, "in video from fixed cameras, prefer the pixels that change")
     field_rate: float = setting(0.05, "first learning rate of the planes", 0, 1)
     shader_rate: float = setting(4e-3, "first learning rate of the projections and the MLP", 0, 1)
     field_decay: float = setting(0.1, "last over first rate, and weight of total variation", 1e-6, 1)
-    density_variation: float = setting(1e-4, "weight of the density planes' total variation")
-    appearance_variation: float = setting(1e-4, "weight of the appearance planes' total variation")
-    time_variation: float = setting(2.0, "how many times more variation along time counts")
+    density_variation: float | None = setting(
+        None, "weight of the density's total variation; by default 1e-4 in a box, else 0.05"
+    )
+    appearance_variation: float | None = setting(None, "the same for appearance; by default 1e-4 in a box, else 0.01")
+    time_order: int = setting(2, "variation along time is of differences (1) or of second differences (2)", 1, 2)
+    time_variation: float = setting(30.0, "how many times more variation along time counts")
     depth_smoothness: float = setting(0.0, "weight of depth's roughness in patches seen from new poses")
     patches: int = setting(16, "such patches a step, of 8×8 pixels", 1, 512)
 
@@ -169,6 +176,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "harmonics_every": 1,
         "random_points": 100_000,
         "carve": False,
+        "triangulate": False,
+        "exposure": False,
         "random_background": False,
         "quarter_size_until": 250 / 30_000,
         "half_size_until": 500 / 30_000,
@@ -197,9 +206,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 FIELD_PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"steps": 10_000},
-    "fast": {"steps": 3_000},
-    "best": {"steps": 30_000},
+    "default": {"steps": 20_000},
+    "fast": {"steps": 4_000},
+    "best": {"steps": 60_000},
     # Cao and Johnson 2023, as their release trains D-NeRF.
     "paper": {
         "steps": 25_000,
@@ -223,6 +232,7 @@ FIELD_PRESETS: dict[str, dict[str, Any]] = {
         "field_decay": 0.1,
         "density_variation": 1e-4,
         "appearance_variation": 1e-4,
+        "time_order": 1,
         "time_variation": 2.0,
     },
 }
@@ -280,6 +290,15 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
         """A preset's settings with some changed."""
         presets = FIELD_PRESETS if chosen.get("method") == "hexplane" else PRESETS
         return cls(**presets.get(chosen.get("preset", "default"), {}))._with(chosen)
+
+    def in_space(self, boxed: bool) -> Self:
+        """With what was left open settled. Where every ray hits something, softplus would wall in the cameras."""
+        usual = (12_288, 1e-4, 1e-4) if boxed else (4096, 0.05, 0.01)
+        settled: dict[str, Any] = dict(zip(("rays", "density_variation", "appearance_variation"), usual, strict=True))
+        activation = ("softplus" if boxed else "relu") if self.activation == "auto" else self.activation
+        return replace(
+            self, activation=activation, **{name: each for name, each in settled.items() if getattr(self, name) is None}
+        )
 
     def continued(self, **chosen: Any) -> Self:
         """A saved run's settings with some changed."""

@@ -4,15 +4,18 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from core.camera import Camera
+from core.formats.splat_files import read_splats, write_splats
 from core.scenes.extent import Extent
 from core.splats.splats import Splats
 
 needs_triton = pytest.mark.skipif(sys.platform != "linux", reason="Triton's interpreter is tested on Linux")
 MAIN = Path(__file__).parents[1] / "main.py"
+STORED = Path(__file__).parent / "stored"  # runs that released versions wrote; never made again
 QUICK = {"downscale": 5, "steps": 600, "random_points": 2000, "nodes": 256, "plane_size": 16, "time_size": 16}
 QUICK |= {"quarter_size_until": 0, "half_size_until": 0}
 QUICK_FIELD = {
@@ -52,3 +55,12 @@ def assert_near(actual, expected, share=2e-3):
     scale = expected.abs().max().item()
     assert scale > 0
     torch.testing.assert_close(actual.cpu().double(), expected.double(), rtol=0, atol=share * scale)
+
+
+def save_splats(path, splats):
+    write_splats(path, splats.rows().numpy(), np.zeros(3), print)
+    return path
+
+
+def load_splats(path):
+    return Splats.of_rows(torch.from_numpy(read_splats(path).rows))

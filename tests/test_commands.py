@@ -47,14 +47,16 @@ def test_info_describes_a_scene_a_run_and_a_file(run, moving_run):
     stored = json.loads(run("info", moving_run, "--json"))
     assert (stored["method"], stored["step"]) == ("hexsplat", 600)
     run("export", moving_run, "--out", "a.ply")
-    assert run("info", "a.ply") == f"gaussians: {stored['gaussians']}\nsh_degree: 3\n"
+    assert run("info", "a.ply") == f"gaussians: {stored['gaussians']}\nsh_degree: 3\ndropped: 0\nframes: 1\n"
 
 
 def test_train_makes_a_new_run_each_time_and_leaves_the_scene_alone(run):
     before = sorted(writers.blender(Path("scene")).rglob("*"))
-    folders = {Path(run("train", "scene", "--steps", 3, "--random-points", 50, "--no-carve").strip()) for _ in range(2)}
+    folders = {
+        Path(run("train", "scene", "--steps", 3, "--random-points", 50, "--no-triangulate").strip()) for _ in range(2)
+    }
     assert folders == set(Path("runs").iterdir()) and len(folders) == 2
-    assert all(Record.read(folder).step == 3 and not Record.read(folder).settings.carve for folder in folders)
+    assert all(Record.read(folder).step == 3 and not Record.read(folder).settings.triangulate for folder in folders)
     assert sorted(Path("scene").rglob("*")) == before
 
 
@@ -150,7 +152,7 @@ def test_mistakes_with_runs_are_named(run, moving_run):
     assert "is not a run" in run("eval", DEMO, fails=True)
     assert "--time must be from 0 to 1" in run("export", moving_run, "--out", "a.ply", "--time", 2, fails=True)
     assert "a.obj" in run("export", moving_run, "--out", "a.obj", fails=True)
-    file = shutil.copytree(moving_run, Path("copy")) / "run.safetensors"
+    file = shutil.copytree(moving_run, Path("copy"), ignore=shutil.ignore_patterns("previous*")) / "run.safetensors"
     data = file.read_bytes()
     file.write_bytes(data.replace(b'"version":"1"', b'"version":"9"'))
     assert "format 9, from a newer hexsplat" in run("eval", "copy", fails=True)

@@ -1,6 +1,7 @@
 """The one modal window, which in turn picks a path, asks before overwriting, and lists the shortcuts."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -9,13 +10,15 @@ import dearpygui.dearpygui as dpg
 
 from core.errors import UserError
 from core.formats.atomic import in_the_way
+from core.formats.splat_files import EXTENSIONS
+from core.scenes.videos import VIDEO_EXTENSIONS
 
 from .state import State
 from .style import FAINT
 from .widgets import Widgets
 
 WIDTH, TALLEST = 640, 500
-SHOWN_FILES = (".ply", ".json", ".mp4", ".csv")
+SHOWN_FILES = (*EXTENSIONS, *VIDEO_EXTENSIONS, ".json", ".csv")
 MOST_ENTRIES = 2000
 UP = "../"
 
@@ -36,6 +39,7 @@ class Dialogs:
     def __init__(self, state: State, ui: Widgets, shortcuts: Sequence[tuple[str, str]]) -> None:
         self._state, self._ui = state, ui
         self.page = ""
+        self._title: Future[str] | None = None
         self._accept: Callable[[], object] = tuple
         self._folder, self._name, self._verb = Path(), "", ""
         with dpg.window(tag="dialog", modal=True, show=False, no_close=True, no_move=True, no_collapse=True, autosize=True):
@@ -62,11 +66,17 @@ class Dialogs:
         ui.every_frame(self._place)
 
     def _place(self) -> None:
+        if self._title and self._title.done() and not self._title.cancelled():
+            dpg.set_item_label("dialog", self._title.result())
         width, height, px = dpg.get_viewport_client_width(), dpg.get_viewport_client_height(), self._ui.px
         dpg.set_item_pos("dialog", [max(width - px(WIDTH + 24), 0) // 2, max(height - px(TALLEST), 0) // 3])
 
+    def retitle(self, title: Future[str]) -> None:
+        """Once the engine has worked it out."""
+        self._title = title
+
     def _show(self, page: str, title: str, verb: str, accept: Callable[[], object]) -> None:
-        self.page, self._verb, self._accept = page, verb, accept
+        self.page, self._verb, self._accept, self._title = page, verb, accept, None
         dpg.configure_item("dialog", label=title, show=True)
 
     def close(self) -> None:

@@ -51,7 +51,7 @@ class State:
         old, self.status = self.status, status
         if status.source and status.source is not old.source:
             self.preferences.opened(status.source.path)
-            self.playhead.instants = status.record.instants if status.record else ()
+            self.playhead.instants = status.instants
             self.playhead.playing, self.look, self.photo = False, "colour", None
             if status.extent != old.extent:  # the same scene, trained anew, keeps its view and its path
                 self.cropping, self.playhead.time = False, 0.0
@@ -61,6 +61,10 @@ class State:
     @property
     def views(self) -> list[View]:
         return self.status.scene.views if self.status.scene else []
+
+    @property
+    def has_photos(self) -> bool:
+        return bool(self.status.scene and self.status.scene.has_photos)
 
     @property
     def folder(self) -> Path:
@@ -142,7 +146,7 @@ class State:
             path = self.director.path
             camera = shot.camera(*size or (path.width, path.height))
             return replace(request, camera=camera if size else _fitted(camera, self.size))
-        if self.photo is not None and record and not size:
+        if self.photo is not None and record and self.has_photos and not size:
             view = self.views[self.photo]
             return replace(request, camera=view.camera.reduced(record.settings.downscale), photo=view)
         if overlays:

@@ -77,7 +77,9 @@ class Window:
 
         def open_() -> None:
             dialogs.choose(
-                "Open a scene, a run or a splat file", lambda path: self.engine.open(Source(path, device=device)), "Open"
+                "Open a scene, a run, a splat file, photos or a video",
+                lambda path: self.engine.open(Source(path, device=device)),
+                "Open",
             )
 
         ui.section("always")
@@ -125,13 +127,14 @@ class Window:
                 )
 
         pages: tuple[Callable[[], object], ...] = (
-            partial(training.build, state, ui),
+            partial(training.build, state, ui, dialogs),
             partial(tuning.build, state, ui),
             view,
             partial(AnatomyPanel, state, ui),
             path,
+            partial(exports.build, ui),
         )
-        for name, build in zip(TABS, (*pages, partial(exports.build, ui)), strict=True):
+        for name, build in zip(TABS, pages, strict=True):
             ui.section(name)
             dpg.push_container_stack(f"{name} page")
             build()

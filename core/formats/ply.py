@@ -1,48 +1,151 @@
-"""Splats in the binary PLY layout of Inria's release."""
+"""Splats in PLY: as Inria's release writes them, and as PlayCanvas compresses them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import torch
-from numpy.lib.recfunctions import structured_to_unstructured
-from torch import Tensor
+from scipy.spatial import KDTree
+from scipy.special import expit
 
-from ..splats.splats import Splats
-from .atomic import replacing
-from .ply_header import Header, columns_of, numbered
+from ..camera import Array
+from ..errors import UserError
+from . import rows as r
+from .ply_tables import PIECE, Ply, as_bytes, write_tables
 
-
-@dataclass(frozen=True)
-class Cloud:
-    points: Tensor  # [N, 3] world units
-    colours: Tensor  # [N, 3] 0 to 1
-
-
-def _write(path: Path, properties: list[str], body: np.ndarray) -> None:
-    lines = "".join(f"property {each}\n" for each in properties)
-    with replacing(path) as file:
-        file.write(f"ply\nformat binary_little_endian 1.0\nelement vertex {len(body)}\n{lines}end_header\n".encode())
-        file.write(body.ravel().data)
+CHUNK = 256  # splats that share their ranges in a compressed file
+RANGES = [
+    f"{end}_{name}"
+    for names in (("x", "y", "z"), ("scale_x", "scale_y", "scale_z"), "rgb")
+    for end in ("min", "max")
+    for name in names
+]
+PACKED = ["packed_position", "packed_rotation", "packed_scale", "packed_color"]
+VECTOR, QUATERNION, COLOUR = (11, 10, 11), (2, 10, 10, 10), (8, 8, 8, 8)  # bits, from the most significant
+FAR = 200  # sizes of the scene from its origin, beyond which float32 is too coarse
 
 
-def write_cloud(path: Path, cloud: Cloud) -> None:
-    places, levels = cloud.points.cpu().numpy().astype("<f4", order="C"), cloud.colours.clamp(0, 1).mul(255).round().byte()
-    properties = ["float x", "float y", "float z", "uchar red", "uchar green", "uchar blue"]
-    _write(path, properties, np.hstack([places.view(np.uint8), levels.cpu().numpy()]))
+def _numbered(prefix: str, count: int) -> list[str]:
+    return [f"{prefix}_{k}" for k in range(count)]
 
 
-def write_ply(path: Path, splats: Splats) -> None:
-    columns = columns_of(splats.degree)
-    colours = numbered("f_dc", 3) + numbered("f_rest", 3 * splats.harmonics.shape[1] - 3)
-    names = ["x", "y", "z", "nx", "ny", "nz", *colours, "opacity", *numbered("scale", 3), *numbered("rot", 4)]
-    body = splats.rows().cpu().index_select(1, torch.tensor([columns.index(n) if n in columns else 0 for n in names]))
-    body[:, 3:6] = 0
-    _write(path, [f"float {name}" for name in names], body.numpy().astype("<f4", copy=False))
+def _columns(higher: int) -> list[str]:
+    rest = r.by_harmonic(np.array([_numbered("f_rest", higher)]))[0].tolist()
+    return ["x", "y", "z", *_numbered("scale", 3), *_numbered("rot", 4), "opacity", *_numbered("f_dc", 3), *rest]
 
 
-def read_ply(path: Path) -> Splats:
-    header = Header.read(path)
-    records = np.fromfile(path, header.record, header.count, offset=header.length)
-    rows = structured_to_unstructured(records[columns_of(header.degree)], np.float32)
-    return Splats.of_rows(torch.from_numpy(np.ascontiguousarray(rows)))
+def _higher(path: Path, names: set[str]) -> int:
+    if (count := sum(name.startswith("f_rest_") for name in names)) not in r.DEGREES:
+        raise UserError(f"{path} has {count} f_rest properties, which is no degree of harmonics from 0 to 3.")
+    return count
+
+
+def read_ply(path: Path) -> tuple[r.Rows, Array]:
+    """Rows, and the origin that their means are measured from: zero, unless the file has far positions as doubles."""
+    ply, origin = Ply.open(path), np.zeros(3)
+    if not (vertex := ply.elements.get("vertex")):
+        raise UserError(f"{path} has no vertex element, so it holds no splats.")
+    r.check_count(path, vertex.count)
+    if "packed_position" in vertex.names:
+        return _read_compressed(ply), origin
+    if not {"opacity", "scale_0"} <= vertex.names:
+        meshed = "face" in ply.elements and ply.elements["face"].count
+        raise UserError(f"{path} holds {'a mesh' if meshed else 'a plain point cloud'}, not splats.")
+    columns, flat = _columns(_higher(path, vertex.names)), "scale_2" not in vertex.names
+    rows = ply.columns("vertex", ["scale_1" if flat and name == "scale_2" else name for name in columns])
+    if flat:  # 2D Gaussians
+        rows[:, 5] = rows[:, 3:5].min(1) - 7
+    if vertex.record and vertex.record["x"].itemsize == 8:
+        means = ply.columns("vertex", columns[:3], np.float64)
+        sample = means[np.isfinite(means).all(1)][:: len(means) // 4096 + 1]
+        if len(sample) and np.abs(middle := np.median(sample, 0)).max() > FAR * np.ptp(sample, axis=0).max():
+            origin, rows[:, r.MEANS] = middle, means - middle
+    return rows, origin
+
+
+def write_ply(path: Path, rows: r.Rows, origin: Array) -> None:
+    """Positions are doubles if there is an origin to add."""
+    columns, higher = _columns(rows.shape[1] - 14), rows.shape[1] - 14
+    names = [
+        "nx",
+        "ny",
+        "nz",
+        *_numbered("f_dc", 3),
+        *_numbered("f_rest", higher),
+        "opacity",
+        *_numbered("scale", 3),
+        *_numbered("rot", 4),
+    ]
+    picks, (kind, code) = (
+        [columns.index(name) if name in columns else 0 for name in names],
+        ("double", "<f8") if origin.any() else ("float", "<f4"),
+    )
+
+    def pieces() -> Iterator[np.ndarray]:
+        for first in range(0, len(rows), PIECE):
+            rest = (piece := rows[first : first + PIECE]).take(picks, 1)
+            rest[:, :3] = 0
+            yield np.hstack([as_bytes(piece[:, r.MEANS] + origin, code), as_bytes(rest, "<f4")])
+
+    write_tables(
+        path,
+        {"vertex": (len(rows), [*(f"{kind} {axis}" for axis in "xyz"), *(f"float {name}" for name in names)], pieces())},
+    )
+
+
+def _fields(bits: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Each field's shift and its greatest value."""
+    return (32 - np.cumsum(bits)).astype(np.uint32), (2 ** np.array(bits) - 1).astype(np.uint32)
+
+
+def _unpacked(words: np.ndarray, bits: tuple[int, ...]) -> np.ndarray:
+    shifts, tops = _fields(bits)
+    return (words[:, None] >> shifts & tops).astype(np.float32) / tops.astype(np.float32)
+
+
+def _packed(shares: np.ndarray, bits: tuple[int, ...]) -> np.ndarray:
+    shifts, tops = _fields(bits)
+    return ((shares.clip(0, 1) * tops + 0.5).astype(np.uint32) << shifts).sum(1, np.uint32)
+
+
+def _read_compressed(ply: Ply) -> r.Rows:
+    position, rotation, scale, colour = ply.columns("vertex", PACKED, np.uint32).T
+    coloured = "chunk" in ply.elements and "min_r" in ply.elements["chunk"].names  # older files' colours run from 0 to 1
+    ranges = ply.columns("chunk", RANGES[: 18 if coloured else 12])
+    sh = ply.elements.get("sh")
+    if len(ranges) * CHUNK < len(position) or (sh and sh.count != len(position)):
+        raise UserError(f"{ply.path} has too few chunks, or harmonics, for its {len(position):,} splats.")
+    if not coloured:
+        ranges = np.hstack([ranges, np.broadcast_to(np.array([0, 0, 0, 1, 1, 1], np.float32), (len(ranges), 6))])
+    low, high = ranges.reshape(-1, 3, 2, 3).transpose(2, 0, 1, 3).reshape(2, -1, 9).repeat(CHUNK, 1)[:, : len(position)]
+    rgba, turn = _unpacked(colour, COLOUR), _unpacked(rotation, QUATERNION)
+    values = low + np.hstack([_unpacked(position, VECTOR), _unpacked(scale, VECTOR), rgba[:, :3]]) * (high - low)
+    higher = np.empty((len(position), 0), np.uint8)
+    if sh and sh.names:
+        higher = ply.columns("sh", _columns(_higher(ply.path, sh.names))[14:], np.uint8)
+    worth = np.array([-4, *((np.arange(1, 255) + 0.5) / 32 - 4), 4], np.float32)
+    quats = r.from_smallest_three(rotation >> 30, 2 * turn[:, 1:] - 1)
+    return r.assembled(values[:, :6], quats, r.logits_of(255 * rgba[:, 3:]), (values[:, 6:] - 0.5) / r.Y0, worth[higher])
+
+
+def write_compressed(path: Path, rows: r.Rows, tell: r.Tell) -> None:
+    order = KDTree(rows[:, r.MEANS], CHUNK // 4, balanced_tree=False, compact_nodes=False).indices if len(rows) else []
+    near, starts = rows[:, :14].take(order, 0), np.arange(0, len(rows), CHUNK)  # neighbours share a chunk
+    values = np.hstack([near[:, r.MEANS], near[:, r.LOG_SCALES].clip(-20, 20), 0.5 + r.Y0 * near[:, r.FIRST]])
+    low, high = (end.reduceat(values, starts) for end in (np.minimum, np.maximum))
+    shares = (values - low.repeat(CHUNK, 0)[: len(rows)]) / (high - low).clip(1e-30).repeat(CHUNK, 0)[: len(rows)]
+    largest, others = r.smallest_three(r.unit_quats(near))
+    words = (
+        _packed(shares[:, :3], VECTOR),
+        _packed(np.column_stack([largest / 3, (others + 1) / 2]), QUATERNION),
+        _packed(shares[:, 3:6], VECTOR),
+        _packed(np.hstack([shares[:, 6:], expit(near[:, r.LOGITS])]), COLOUR),
+    )
+    ranges = np.stack([low.reshape(-1, 3, 3), high.reshape(-1, 3, 3)], 2).reshape(-1, 18)
+    elements = {
+        "chunk": (len(starts), [f"float {name}" for name in RANGES], [as_bytes(ranges, "<f4")]),
+        "vertex": (len(rows), [f"uint {name}" for name in PACKED], [as_bytes(np.column_stack(words), "<u4")]),
+    }
+    if higher := rows.shape[1] - 14:
+        body = r.by_channel(r.levels(32 * rows[:, r.HIGHER] + 127.5, "higher harmonics", path, tell).take(order, 0))
+        elements["sh"] = (len(rows), [f"uchar {name}" for name in _numbered("f_rest", higher)], [body])
+    write_tables(path, dict(elements))

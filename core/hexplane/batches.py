@@ -1,6 +1,5 @@
 """Choosing the rays that a step of a radiance field learns from."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -34,10 +33,7 @@ class Batches:
         self._lenses = torch.from_numpy(np.array(list(map(lens_of, frames.cameras, frames.times.tolist())))).to(device)
         self._widths = torch.tensor([camera.width for camera in frames.cameras], device=device)
         self._sizes = np.array([camera.width * camera.height for camera in frames.cameras])
-        videos = defaultdict(list)
-        for index in np.argsort(frames.times, kind="stable").tolist():
-            videos[self._lenses[index, :, :6].cpu().numpy().tobytes(), self._sizes[index]].append(index)
-        self._video = _Video(frames, list(videos.values())) if importance and 1 < len(videos) <= len(frames) / 3 else None
+        self._video = _Video(frames) if importance and 1 < len(frames.videos) <= len(frames) / 3 else None
 
     def draw(self, count: int, clock: Clock) -> tuple[Tensor, Tensor]:
         """Rays [count, RAY], and their pixels [count, 4] as 8-bit RGBA."""
@@ -76,14 +72,11 @@ class Batches:
 
 
 class _Video:
-    def __init__(self, frames: Frames, videos: list[list[int]]) -> None:
-        """`videos` lists each camera's views in order of time. One median picture a camera is all that is kept."""
-        self._frames, self._order = frames, np.concatenate(videos)
+    def __init__(self, frames: Frames) -> None:
+        """One median picture a camera is all that is kept."""
+        self._frames, self._order, videos = frames, np.concatenate(frames.videos), frames.videos
         self.key_frames = np.concatenate([video[:: min(max(len(video) // 10, 1), KEY_EVERY)] for video in videos])
-        lengths = [len(video) for video in videos]
-        self._camera, self._place = np.empty((2, len(frames)), int)
-        self._camera[self._order], self._place[self._order] = np.repeat(range(len(videos)), lengths), range(len(frames))
-        self._bounds = np.cumsum([0, *lengths])
+        self._place, self._bounds = np.argsort(self._order), np.cumsum([0, *map(len, videos)])
         medians = [
             torch.stack([frames.shot(k)[1] for k in video[:: -(-len(video) // MEDIAN_FRAMES)]])
             .median(0)
@@ -96,7 +89,7 @@ class _Video:
         def colours(store: Tensor, starts: np.ndarray) -> Tensor:
             return store.index_select(0, torch.from_numpy(starts + pixels).to(store.device))[:, :3] / 255
 
-        frames, cameras = self._frames, self._camera[views]
+        frames, cameras = self._frames, self._frames.video_of[views]
         own = colours(frames.pixels, frames.starts[views])
         if stage < 2:
             squares = (own - colours(self._medians, self._median_starts[cameras])).square_()

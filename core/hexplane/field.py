@@ -117,7 +117,10 @@ class Field:
     @cached_property
     def _optimisers(self) -> dict[str, PlaneOptimiser]:
         # Total variation is twice the mean squared differences.
-        costs = {part: Smoothness(2, 2 * self.settings.time_variation, 1, ranks) for part, ranks in self._ranks.items()}
+        costs = {
+            part: Smoothness(2, 2 * self.settings.time_variation, self.settings.time_order, ranks)
+            for part, ranks in self._ranks.items()
+        }
         return {p: PlaneOptimiser(self.kernels, self.planes[p], self.held[p], costs[p], self.voxel.reached) for p in PARTS}
 
     @cached_property
@@ -142,7 +145,7 @@ class Field:
         """Adam's step, counted from the last change of grid, with the rates and the variation's weight times `decay`."""
         settings = self.settings
         for part, variation in zip(PARTS, (settings.density_variation, settings.appearance_variation), strict=True):
-            self._optimisers[part].descend(adam_terms(decay * settings.field_rate, step, *ADAM), decay * variation)
+            self._optimisers[part].descend(adam_terms(decay * settings.field_rate, step, *ADAM), decay * (variation or 0))
         self.held["network"].descend(self.kernels, self._d_network, adam_terms(decay * settings.shader_rate, step, *ADAM))
 
 

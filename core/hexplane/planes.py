@@ -124,7 +124,8 @@ class PlaneOptimiser:
         self._kernels, self._cells = kernels, cells
         self.gradient = torch.zeros_like(cells.values)  # add to it; a step clears it
         self._next = cells.values.clone()  # a cell's neighbours must still read its old value
-        entries, parts = 3 + 2 * smoothness.time_order, []
+        entries = 3 + 2 * smoothness.time_order
+        parts: list[tuple[np.ndarray, ...]] = []
         stencils: dict[object, tuple[np.ndarray, ...]] = {}
         for plane in planes.planes:
             if (kind := (plane.name, plane.width, plane.height)) not in stencils:

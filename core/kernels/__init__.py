@@ -10,7 +10,6 @@ from math import sqrt
 from typing import Protocol, Self
 
 import numpy as np
-import psutil
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -19,6 +18,7 @@ from ..errors import UserError
 from .buffers import Buffers
 from .formulas.adam import BETA_1, BETA_2, EPSILON
 from .formulas.layout import LANES, PADDING
+from .formulas.similarity import TERM_GAIN
 from .jobs import Drawing, Lesson
 
 
@@ -57,20 +57,19 @@ class Kernels:
     def floats(self, values: ArrayLike) -> Tensor:
         return torch.from_numpy(np.array(values, np.float32)).to(self.device, non_blocking=True)
 
-    def megabytes(self) -> float:
-        """In use on the GPU, or by the whole process."""
-        return (torch.cuda.memory_allocated() if self.device.type == "cuda" else psutil.Process().memory_info().rss) / 1e6
-
     def compare(
-        self, image: Tensor, photo: Tensor, background: Sequence[float], ssim_weight: float
+        self, image: Tensor, photo: Tensor, background: Sequence[float], ssim_weight: float, gains: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """Mean |error|, 1 - SSIM and error² of image [3 or more, H, W] against photo [H, W, 4] of 8-bit RGBA,
-        and the gradient [3, H, W] of (1 - ssim_weight) |error| + ssim_weight (1 - SSIM), valid until the next call."""
+        and the gradient [3, H, W] of (1 - ssim_weight) |error| + ssim_weight (1 - SSIM), valid until the next call.
+        The photo's colours are first multiplied by `gains` [3]. Ignored pixels count as equal."""
         height, width, _ = photo.shape
         if image.shape[1:] != (height, width) or len(image) < 3:
             raise ValueError(f"an image of shape {tuple(image.shape)} does not match a {width}×{height} photo")
         share = 1 / (3 * height * width)
-        terms = self.floats([*background, (1 - ssim_weight) * share, ssim_weight * share])
+        terms = self.floats([*background, (1 - ssim_weight) * share, ssim_weight * share, 1, 1, 1])
+        if gains is not None:
+            terms[TERM_GAIN:] = gains
         d_image = self.buffers.get("d_image", 3, height, width)
         return self.backend.compare(image, photo.view(torch.int32)[..., 0], terms, d_image, self.buffers) * share, d_image
 
@@ -94,8 +93,8 @@ class Parameters:
         if values.numel() % PADDING:
             raise ValueError(f"the number of values must be a multiple of {PADDING}")
         self.values = values
-        self.first = torch.zeros_like(values) if first is None else first
-        self.second = torch.zeros_like(values) if second is None else second
+        self.first = zeros_like(values) if first is None else first
+        self.second = zeros_like(values) if second is None else second
 
     def descend(self, kernels: Kernels, gradient: Tensor, terms: list[float]) -> None:
         arguments = (self.values, self.first, self.second, gradient, kernels.floats(terms))
@@ -110,6 +109,11 @@ class Parameters:
         if values is None:
             raise KeyError(f"{prefix}.values")
         return cls(values.to(device), *(moment.to(device) for moment in moments if moment is not None))
+
+
+def zeros_like(values: Tensor) -> Tensor:
+    """NumPy's zeros take no memory until they are written, which a model that is only viewed never does."""
+    return torch.from_numpy(np.zeros(values.shape, np.float32)) if values.is_cpu else torch.zeros_like(values)
 
 
 def adam_terms(rate: float, step: int, beta_2: float = BETA_2, epsilon: float = EPSILON) -> list[float]:

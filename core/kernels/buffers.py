@@ -14,6 +14,10 @@ class Buffers:
         self._held: dict[str, Tensor] = {}
         self._shaped: dict[str, Tensor] = {}
 
+    def clear(self) -> None:
+        self._held.clear()
+        self._shaped.clear()
+
     def get(self, name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         """A tensor that shares memory with the last one of this name."""
         shaped = self._shaped.get(name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from math import inf, log
+from math import inf, isfinite, log
 from typing import Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from ..settings import BACKGROUNDS, Settings
 from ..splats import density
 from ..splats.rasterizer import Colour, Picture, rasterize
 from ..splats.splats import Splats, rows_of, table_of, table_of_splats
+from .exposure import Exposure
 
 FAINT = 0.05  # opacity below which a prune that the user asks for removes a Gaussian
 SHORTEST_ROUND = 25  # steps; fewer say little about where Gaussians are missing
@@ -32,9 +33,10 @@ class Gaussians:
     def __init__(self, kernels: Kernels, extent: Extent, settings: Settings, state: dict[str, Tensor]) -> None:
         """From what `state()` gave. Only "gaussians.values" is needed to start."""
         self.kernels, self.extent, self.settings = kernels, extent, settings
-        rows = state["gaussians.values"]
-        first, second = (state.get(f"gaussians.{name}", torch.zeros_like(rows)) for name in ("first", "second"))
-        self._hold(rows, first, second, state.get("gaussians.statistics"))
+        self._hold(
+            state["gaussians.values"], *(state.get(f"gaussians.{name}") for name in ("first", "second", "statistics"))
+        )
+        self._exposure = Exposure(state, kernels.device)
         self._rounds, self._resets, self._round_step = state.get("gaussians.counters", torch.zeros(3).long()).tolist()
         self._pixels = 1
 
@@ -42,16 +44,20 @@ class Gaussians:
     def of(cls, kernels: Kernels, extent: Extent, settings: Settings, splats: Splats) -> Self:
         return cls(kernels, extent, settings, {"gaussians.values": splats.rows()})
 
-    def _hold(self, rows: Tensor, first: Tensor, second: Tensor, statistics: Tensor | None = None) -> None:
+    def _hold(self, rows: Tensor, *others: Tensor | None) -> None:
+        """With Adam's two moments and the statistics, each zero if missing. If memory runs out, nothing has changed."""
         device = self.kernels.device
-        self.count = len(rows)
-        self._state = Parameters(table_of_splats(rows.to(device)), table_of(first.to(device)), table_of(second.to(device)))
-        self._statistics = table_of(rows.new_zeros(len(rows), STATISTICS) if statistics is None else statistics).to(device)
+        first, second, statistics = (None if each is None else table_of(each.to(device)) for each in others)
+        state = Parameters(table_of_splats(rows.to(device)), first, second)
+        self._statistics = state.values.new_zeros(len(state.values), STATISTICS, LANES) if statistics is None else statistics
+        self._state, self.count = state, len(rows)
 
     def state(self) -> dict[str, Tensor]:
         tables = {**vars(self._state), "statistics": self._statistics}
         counters = torch.tensor([self._rounds, self._resets, self._round_step])
-        return {"gaussians.counters": counters} | {f"gaussians.{k}": rows_of(v, self.count) for k, v in tables.items()}
+        return {"gaussians.counters": counters, "exposure.log_gains": self._exposure.log_gains.clone()} | {
+            f"gaussians.{k}": rows_of(v, self.count) for k, v in tables.items()
+        }
 
     @property
     def slots(self) -> int:
@@ -94,10 +100,10 @@ class Gaussians:
         epoch, place = divmod(clock.step, len(times))
         return int(clock.random("views", epoch).permutation(len(times))[place])
 
-    def learn(self, frames: Frames, clock: Clock) -> Tensor:
+    def learn(self, frames: Frames, clock: Clock) -> float:
         return self.learn_view(frames, self.choose_view(frames.times, clock), clock)
 
-    def learn_view(self, frames: Frames, index: int, clock: Clock, poses: Tensor | None = None) -> Tensor:
+    def learn_view(self, frames: Frames, index: int, clock: Clock, poses: Tensor | None = None) -> float:
         """With `poses`, their gradient is left in `d_poses`."""
         kernels, settings, state, progress = self.kernels, self.settings, self._state, clock.progress
         factor = 4 if progress < settings.quarter_size_until else 2 if progress < settings.half_size_until else 1
@@ -106,7 +112,13 @@ class Gaussians:
             background = tuple(clock.random("background").random(3).tolist())
         degree = min(clock.periods(settings.band_every), settings.sh_degree)
         image, raster = rasterize(kernels, state.values, camera, background, self.extent.near, poses, degree, planes=3)
-        errors, d_image = kernels.compare(image, photo, background, settings.ssim_weight)
+        gains = self._exposure.gains(frames, index) if settings.exposure and not frames.has_transparency else None
+        errors, d_image = kernels.compare(image, photo, background, settings.ssim_weight, gains)
+        absolute, unlike, _ = errors.tolist()
+        if not isfinite(loss := (1 - settings.ssim_weight) * absolute + settings.ssim_weight * unlike):
+            return loss
+        if gains is not None and progress > settings.densify_from:
+            self._exposure.learn(frames, index, image, photo, gains)
 
         correction = adam_terms(1, clock.step)[0]
         position = clock.decayed(settings.position_rate * self.extent.scale, settings.position_decay)
@@ -125,7 +137,7 @@ class Gaussians:
         )
         raster.learn(d_image, lesson)
         self._pixels = camera.width * camera.height
-        return (1 - settings.ssim_weight) * errors[0] + settings.ssim_weight * errors[1]
+        return loss
 
     def maintain(self, clock: Clock) -> list[str]:
         settings = self.settings
@@ -166,7 +178,7 @@ class Gaussians:
         born = (order >= len(kept)).nonzero()[:, 0]
         rows[born] = children[order[born] - len(kept)]
         first[born] = second[born] = 0
-        self._hold(rows, first, second)
+        self._hold(rows, first, second, None)
         self._round_step = clock.step
         return f"Densified from {len(splats):,} to {self.count:,} Gaussians."
 

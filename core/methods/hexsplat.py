@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from math import isfinite
+from typing import TypeVar
 
 import numpy as np
 from torch import Tensor
@@ -13,16 +15,22 @@ from ..schedule import Clock
 from ..splats.rasterizer import Colour, Picture
 from ..splats.splats import Splats
 from .gaussians import Gaussians
-from .motion import Motion, X
+from .motion import Motion
 
-FIRST_VIEWS = int(X("FIRST", 8))  # nearest to the middle of time; they give the resting shape
-FRONTIER = X("FRONTIER", 0.3)  # share of the steps spent on the newest views while the span widens
+FIRST_VIEWS = 8  # nearest to the middle of time; they give the resting shape
+FRONTIER = 0.3  # share of the steps spent on the newest views while the span widens
 MASK_TIMES = 24
+Done = TypeVar("Done")
 
 
 def by_nearness(times: np.ndarray) -> np.ndarray:
     """The order in which views join the training."""
-    return np.argsort(np.abs(times - np.median(times)), kind="stable")
+    return np.lexsort((times, np.abs(times - np.median(times))))
+
+
+def first_views(times: np.ndarray) -> np.ndarray:
+    """Those that give the resting shape: the few nearest to the middle of time, and all others of their instants."""
+    return np.flatnonzero(np.isin(times, times[by_nearness(times)[:FIRST_VIEWS]]))
 
 
 class Hexsplat:
@@ -69,26 +77,33 @@ class Hexsplat:
         if clock.progress >= until:
             self._motion.widen(0.0, 1.0)
             return self._gaussians.choose_view(times, clock)
-        joined = by_nearness(times)[: FIRST_VIEWS + int(clock.progress / until * max(len(times) - FIRST_VIEWS + 1, 0))]
+        first = len(first_views(times))
+        joined = by_nearness(times)[: first + int(clock.progress / until * (len(times) - first + 1))]
         self._motion.widen(float(times[joined].min()), float(times[joined].max()))
         random = clock.random("views")
-        return int(random.choice(joined[-max(FIRST_VIEWS, len(times) // 16) :] if random.random() < FRONTIER else joined))
+        return int(random.choice(joined[-max(first, len(times) // 16) :] if random.random() < FRONTIER else joined))
 
-    def learn(self, frames: Frames, clock: Clock) -> Tensor:
+    def learn(self, frames: Frames, clock: Clock) -> float:
         index = self.choose_view(frames.times, clock)
         loss = self._gaussians.learn_view(frames, index, clock, self._motion.poses(frames.times[index]))
-        self._motion.learn(self._gaussians.d_poses, clock)
+        if isfinite(loss):
+            self._motion.learn(self._gaussians.d_poses, clock)
         return loss
 
     def maintain(self, clock: Clock) -> list[str]:
-        if done := self._gaussians.maintain(clock):
-            self._bind(clock)
-        return done
+        return self._then_bind(self._gaussians.maintain, clock)
 
     def actions(self) -> dict[str, Callable[[Clock], str]]:
-        def then_bind(action: Callable[[Clock], str], clock: Clock) -> str:
-            done = action(clock)
-            self._bind(clock)
-            return done
+        return {name: partial(self._then_bind, action) for name, action in self._gaussians.actions().items()}
 
-        return {name: partial(then_bind, action) for name, action in self._gaussians.actions().items()}
+    def _then_bind(self, change: Callable[[Clock], Done], clock: Clock) -> Done:
+        """Both parts replace their tensors and do not write to them, so if memory runs out the old ones still match."""
+        before = [(part, vars(part).copy()) for part in (self._gaussians, self._motion)]
+        try:
+            if done := change(clock):
+                self._bind(clock)
+        except Exception:
+            for part, attributes in before:
+                vars(part).update(attributes)
+            raise
+        return done

@@ -1,6 +1,5 @@
 """The motion field: a HexPlane read at control points, whose poses the Gaussians between them blend."""
 
-import os
 from math import ceil, floor, sqrt
 
 import numpy as np
@@ -16,10 +15,10 @@ from ..scenes.extent import Extent
 from ..schedule import Clock
 from ..settings import Settings
 
-X = lambda k, d: float(os.environ.get(k, d))
-LINKS = int(X("LINKS", 4))  # control points that one Gaussian follows
-PARTNERS = int(X("PARTNERS", 8))  # neighbours that one control point is held to
-SLACK = X("SLACK", 1e-3)  # scene scales that two neighbours may drift before holding them costs only linearly
+LINKS = 4  # control points that one Gaussian follows
+PARTNERS = 8  # neighbours that one control point is held to
+SLACK = 1e-3  # scene scales that two neighbours may drift before holding them costs only linearly
+START_CELLS, START_NOISE = 4, 0.3  # of the noise that space planes start as: its cells a side, and its deviation
 
 
 class Motion:
@@ -45,9 +44,9 @@ class Motion:
             self._partners, self._links, self._weights = held["partners"], held["links"], held["weights"]
 
         self._gain = torch.zeros(LANES, device=kernels.device)  # a pose per unit of the decoder's output
-        self._gain[SHIFT:TURN] = X("GSHIFT", 0.1) * extent.scale
-        self._gain[TURN + 1 : GROW] = X("GTURN", 0.5)
-        self._gain[GROW], self._gain[FADE], self._gain[TINT:PIVOT] = X("GGROW", 0.1), X("GFADE", 0.3), X("GTINT", 0.3)
+        self._gain[SHIFT:TURN] = 0.1 * extent.scale
+        self._gain[TURN + 1 : GROW] = 0.5
+        self._gain[GROW], self._gain[FADE], self._gain[TINT:PIVOT] = 0.1, 0.3, 0.3
 
     def _untrained(self) -> dict[str, Tensor]:
         """Features start smooth in space and constant in time, and the decoder's output at zero."""
@@ -55,8 +54,7 @@ class Motion:
         cells = torch.ones(self._planes.cell_count, LANES)
         for plane in self._planes.planes:
             if plane.down != TIME:
-                k = int(X("INITRES", 4))
-                coarse = torch.from_numpy(random.normal(0, X("INIT", 0.3), (1, LANES, k, k)))
+                coarse = torch.from_numpy(random.normal(0, START_NOISE, (1, LANES, START_CELLS, START_CELLS)))
                 smooth = torch.nn.functional.interpolate(coarse, (plane.height, plane.width), mode="bilinear")
                 plane.of(cells).copy_(smooth[0].permute(1, 2, 0))
         network = torch.zeros(self._decoder.size)
@@ -106,9 +104,9 @@ class Motion:
         for plane in self._planes.time_planes(self._cells.values):
             last = len(plane) - 1
             first, end = floor(self.window[0] * last), ceil(self.window[1] * last)
-            if X("COPY", 1) and floor(low * last) < first:
+            if floor(low * last) < first:
                 plane[:first] = plane[first]
-            if X("COPY", 1) and ceil(high * last) > end:
+            if ceil(high * last) > end:
                 plane[end + 1 :] = plane[end]
         self.window = (min(low, self.window[0]), max(high, self.window[1]))
 
@@ -131,7 +129,7 @@ class Motion:
 
         partners = self._partners[clock.step % PARTNERS]  # one each a step; Adam's momentum averages them
         others = node_poses.index_select(0, partners)
-        terms = kernels.floats([clock.decayed(settings.rigidity, X("RDECAY", 1)) / (scale * len(partners)), SLACK * scale])
+        terms = kernels.floats([settings.rigidity / (scale * len(partners)), SLACK * scale])
         kernels.backend.each_lane("rigidity", len(partners), node_poses, others, terms)
         d_nodes.add_(node_poses).index_add_(0, partners, others)
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from math import isfinite
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..crop import Crop
-from ..formats.ply import Cloud
 from ..hexplane.batches import PATCH, Batches
 from ..hexplane.field import PARTS, Field, padded_rows
 from ..hexplane.space import Space
@@ -18,11 +18,13 @@ from ..hexplane.trace import BATCH, Trace, trace_picture
 from ..hexplane.voxel import Voxel
 from ..kernels import Kernels, Parameters
 from ..kernels.formulas.layout import LANES
+from ..kernels.formulas.spaces import BOX
 from ..scenes.extent import Extent
-from ..scenes.frames import Frames
+from ..scenes.frames import Frames, heeded
 from ..schedule import Clock
 from ..settings import BACKGROUNDS, Settings
 from ..splats.rasterizer import Colour, Picture
+from ..splats.splats import Cloud
 
 LONE_SHARE = 0.24  # nodes along time for each instant, if one camera saw each; more only learn the views by heart
 MOST_TIME_NODES = 300
@@ -45,9 +47,10 @@ class Radiance:
     by_rays = True
 
     def __init__(self, kernels: Kernels, extent: Extent, settings: Settings, state: dict[str, Tensor]) -> None:
-        self.extent, self._settings = extent, settings
         self._last_times, self._level, self._masks, self._grown_at = state["field.counters"].tolist()
         space = Space.of_tensor(state["field.space"])
+        settings = settings.in_space(space.kind == BOX)
+        self.extent, self._settings = extent, settings
         grid, voxel = (
             grid_at(space, settings, self._last_times, self._level),
             Voxel(state["field.voxel"].numpy(), kernels.device),
@@ -105,10 +108,10 @@ class Radiance:
     def pictures(self) -> dict[str, np.ndarray]:
         return self.field.planes["density"].pictures(self.field.held["density"].values)
 
-    def learn(self, frames: Frames, clock: Clock) -> Tensor:
+    def learn(self, frames: Frames, clock: Clock) -> float:
         settings, field = self._settings, self.field
         self._batches = self._batches or Batches(frames, settings.importance)
-        count = -(-settings.rays // LANES) * LANES
+        count = -(-(settings.rays or 0) // LANES) * LANES
         rays, pixels = self._batches.draw(count, clock)
         if settings.depth_smoothness:
             rays = torch.cat([rays, self._batches.patches(settings.patches, self.extent, clock)])
@@ -118,6 +121,9 @@ class Radiance:
 
         trace, photo = Trace(field, rays, backgrounds), pixels / 255
         errors = trace.planes[:3, :count].T - backgrounds[:count].lerp(photo[:, :3], photo[:, 3:])
+        errors *= heeded(pixels)[:, None]
+        if not isfinite(loss := errors.square().mean().item()):
+            return loss
         gradients = rays.new_zeros(len(rays), 4)
         gradients[:count, :3] = errors * (2 / errors.numel())
         if settings.depth_smoothness:
@@ -125,7 +131,7 @@ class Radiance:
         trace.backward(gradients)
         field.descend(clock.step - self._grown_at, clock.decayed(1, settings.field_decay))
         self.gauge = 1 - trace.read / max(trace.passed, 1)
-        return errors.square().mean()
+        return loss
 
     def maintain(self, clock: Clock) -> list[str]:
         due = ["grow grid"] * (self._level < bisect_right(self._settings.grow_at, clock.progress))
@@ -145,8 +151,8 @@ class Radiance:
     def grow_grid(self, clock: Clock) -> str:
         if self._level == len(self._settings.grow_at):
             return f"The grid is already at its last size, {'×'.join(map(str, self.field.grid))}."
+        self.field = self.field.regridded(grid_at(self.field.space, self._settings, self._last_times, self._level + 1))
         self._level, self._grown_at = self._level + 1, clock.step
-        self.field = self.field.regridded(grid_at(self.field.space, self._settings, self._last_times, self._level))
         return f"The grid is now {'×'.join(map(str, self.field.grid))}."
 
 

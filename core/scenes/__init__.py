@@ -2,30 +2,40 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from ..errors import UserError
-from . import blender, colmap, llff, panoptic
+from . import colmap, llff, nerfies, panoptic, transforms
+from .extent import Triple, origin_for
 from .scene import Scene, View, instants
 
-LAYOUTS = (blender, panoptic, colmap, llff)
 DEMO = Path(__file__).parents[2] / "assets" / "demo"
 
 
-def open_scene(folder: Path | str, holdout: int | None = None) -> Scene:
-    """Read the cameras and the images' headers. Without test views of its own, every `holdout`th by name is one."""
+def layout_of(folder: Path) -> ModuleType | None:
+    """A COLMAP model, with its lenses and points, is preferred to LLFF's poses unless those are of videos."""
+    last = (llff,) if llff.has_videos(folder) else (colmap, llff)
+    return next((layout for layout in (transforms, panoptic, nerfies, *last) if layout.detect(folder)), None)
+
+
+def open_scene(folder: Path | str, holdout: int | None = None, origin: Triple | None = None) -> Scene:
+    """Read the cameras and the images' headers. Without test views of its own, every `holdout`th by name is one.
+
+    Coordinates are measured from `origin`, which by default is zero unless the scene lies very far from it.
+    """
     folder = Path(folder)
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder." if folder.exists() else f"{folder} does not exist.")
-    layout = next((layout for layout in LAYOUTS if layout.detect(folder)), None)
-    if not layout:
-        signs = "transforms_train.json, COLMAP model, poses_bounds.npy or train_meta.json"
-        raise UserError(f"{folder} is in no known layout: it has no {signs}.")
-    scene = _normalised(layout.load(folder))
+    if not (layout := layout_of(folder)):
+        signs = "transforms JSON, COLMAP model, poses_bounds.npy, dataset.json or train_meta.json"
+        raise UserError(f"{folder} is in no known layout: it has no {signs}; 'hexsplat prepare' finds cameras for photos.")
+    scene = layout.load(folder)
     if not scene.train:
         example = f" (such as {scene.skipped[0]})" if scene.skipped else ""
         raise UserError(f"{folder} has no readable training image{example}.")
+    scene = _normalised(scene, origin or origin_for(np.array([view.camera.eye for view in scene.train])))
     if holdout and not scene.test:
         test = sorted(scene.train, key=lambda view: view.name)[::holdout]
         held = set(test)
@@ -35,14 +45,26 @@ def open_scene(folder: Path | str, holdout: int | None = None) -> Scene:
     return scene
 
 
-def _normalised(scene: Scene) -> Scene:
-    """With the times of all splits mapped to 0 to 1 by one map, and without points that are not finite."""
-    times, finite = instants(scene.views) or [0.0], np.isfinite(scene.points + scene.colours).all(1)
+def _normalised(scene: Scene, origin: Triple) -> Scene:
+    """With the times of all splits taken to 0 to 1 by one map, and without points that are not finite."""
+    times, finite = instants(scene.views), np.isfinite(scene.points + scene.colours).all(1)
 
-    def timed(views: list[View]) -> list[View]:
-        return [replace(view, time=(view.time - times[0]) / (times[-1] - times[0] or 1)) for view in views]
+    def moved(views: list[View]) -> list[View]:
+        if not any(origin) and times[0] == 0 and times[-1] in (0, 1):
+            return views
+        span = times[-1] - times[0] or 1
+        return [
+            replace(view, time=(view.time - times[0]) / span, camera=view.camera.moved(np.negative(origin)))
+            for view in views
+        ]
 
-    points, colours = scene.points[finite], scene.colours[finite]
+    train, val, test = map(moved, (scene.train, scene.val, scene.test))
     return replace(
-        scene, train=timed(scene.train), val=timed(scene.val), test=timed(scene.test), points=points, colours=colours
+        scene,
+        train=train,
+        val=val,
+        test=test,
+        points=scene.points[finite] - origin,
+        colours=scene.colours[finite],
+        origin=origin,
     )

@@ -1,34 +1,33 @@
-"""COLMAP's layout: a sparse model beside a folder of images."""
+"""COLMAP's layout: a sparse model beside a folder of images, and perhaps one of masks."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..camera import Camera
 from ..errors import UserError
-from .colmap_files import Shot, file_of, read_cameras, read_images, read_points
-from .images import fullest_folder, scale_from, size_of
-from .lenses import pinhole_of
-from .scene import Lens, Scene, View
+from .colmap_files import file_of, read_cameras, read_images, read_points
+from .documents import read_json, reading
+from .scene import Scene
+from .views import Views, check_count
 
 # Where models are kept, each with the folder of its own images. The first place that has one is used.
 PLACES = (
     ("sparse", "images"),
     ("dense/0/sparse", "dense/0/images"),
+    ("dense/sparse", "dense/images"),
     ("colmap/sparse", "images"),
     ("distorted/sparse", "input"),
 )
-ONE_FOCAL_LENGTH = ("SIMPLE_", "RADIAL")  # prefixes of the models whose parameters start f, cx, cy
+TIMES = "times.json"  # ours: each image's name and its time, in any unit
 
 
-def _models(folder: Path) -> tuple[list[Path], Path]:
+def _models(folder: Path) -> tuple[list[Path], str]:
     for sparse, images in PLACES:
         candidates = [folder / sparse, *sorted((folder / sparse).glob("*/"))]
         if models := [model for model in candidates if file_of(model / "cameras")]:
-            return models, fullest_folder(folder / images)
-    return [], folder
+            return models, images
+    return [], ""
 
 
 def detect(folder: Path) -> bool:
@@ -37,37 +36,27 @@ def detect(folder: Path) -> bool:
 
 def load(folder: Path) -> Scene:
     models, images = _models(folder)
-    shots, model = max(((read_images(model), model) for model in models), key=lambda found: len(found[0]))
-    lenses = read_cameras(model)
-    views, skipped = [], []
-    for shot in sorted(shots):
+    shots, model = max(((sorted(read_images(model)), model) for model in models), key=lambda found: len(found[0]))
+    check_count(shots, model)
+    lenses, poses = read_cameras(model), np.array([shot.pose for shot in shots]).reshape(-1, 7)
+    for shot, usable in zip(shots, np.isfinite(poses).all(1) & (np.abs(poses[:, :4]).max(1) > 1e-100), strict=True):
+        if not usable:
+            raise UserError(f"The pose of {shot.name} in {model} has a value that is not a finite number, or no rotation.")
         if shot.camera not in lenses:
             raise UserError(f"{shot.name} uses camera {shot.camera}, which the model in {model} does not list.")
-        path = images / shot.name.replace("\\", "/")
-        if size := size_of(path):
-            views.append(_view(shot, path, _fitted(lenses[shot.camera], path, *size)))
-        else:
-            skipped.append(shot.name)
+    world_from_cameras = np.tile(np.eye(4), (len(shots), 1, 1))
+    if shots:
+        turns = Rotation.from_quat(poses[:, :4] / np.abs(poses[:, :4]).max(1, keepdims=True), scalar_first=True).inv()
+        world_from_cameras[:, :3, :3], world_from_cameras[:, :3, 3] = turns.as_matrix(), -turns.apply(poses[:, 4:])
+    times = [0.0] * len(shots)
+    if (folder / TIMES).is_file():
+        with reading(str(folder / TIMES), "name-to-time"):
+            listed = read_json(folder / TIMES)
+            times = [float(listed[shot.name]) for shot in shots]
+
+    views, made, masks = Views(), [], Path(images).with_name("masks").as_posix()
+    for shot, pose, time in zip(shots, world_from_cameras, times, strict=True):
+        mask = views.finder.find(folder, f"{masks}/{shot.name}.png") or views.finder.find(folder, f"{masks}/{shot.name}")
+        made += views.make(folder, shot.name, pose, lenses[shot.camera], time, mask, under=images)
     cloud = np.array(read_points(model)).reshape(-1, 6)
-    return Scene(folder, "colmap", views, points=cloud[:, :3], colours=cloud[:, 3:] / 255, skipped=skipped)
-
-
-def _fitted(lens: Lens, path: Path, width: int, height: int) -> Lens:
-    """The lens for an image that may have been resized since calibration."""
-    x, y = scale_from(lens.width, lens.height, path, width, height)
-    factors = ((x + y) / 2, x, y) if lens.model.startswith(ONE_FOCAL_LENGTH) else (x, y, x, y)
-    parameters = (*np.multiply(lens.parameters[: len(factors)], factors).tolist(), *lens.parameters[len(factors) :])
-    return replace(lens, width=width, height=height, parameters=parameters)
-
-
-def _view(shot: Shot, path: Path, lens: Lens) -> View:
-    if not np.isfinite([*shot.pose, *lens.parameters]).all() or not any(shot.pose[:4]):
-        raise UserError(f"The camera of {path} has a value that is not a finite number, or no rotation.")
-    camera_from_world = np.eye(4)
-    camera_from_world[:3, :3] = Rotation.from_quat(shot.pose[:4], scalar_first=True).as_matrix()
-    camera_from_world[:3, 3] = shot.pose[4:]
-    world_from_camera = np.linalg.inv(camera_from_world)
-    if lens.model not in ("PINHOLE", "SIMPLE_PINHOLE"):
-        return View(shot.name, path, Camera(world_from_camera, *pinhole_of(lens)), lens=lens)
-    *focal, cx, cy = lens.parameters
-    return View(shot.name, path, Camera(world_from_camera, focal[0], focal[-1], cx, cy, lens.width, lens.height))
+    return Scene(folder, "colmap", made, points=cloud[:, :3], colours=cloud[:, 3:] / 255, skipped=views.skipped)

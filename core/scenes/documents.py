@@ -1,11 +1,15 @@
-"""JSON files that describe a capture."""
+"""JSON and NumPy files that describe a capture."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
+import numpy as np
+
+from ..camera import Array
 from ..errors import UserError
 
 
@@ -14,6 +18,16 @@ def read_json(file: Path) -> Any:
         return json.loads(file.read_bytes())
     except (ValueError, RecursionError) as error:
         raise UserError(f"{file} is not valid JSON ({error}).") from None
+
+
+def read_array(file: Path, columns: int) -> Array:
+    try:
+        rows = np.load(file, mmap_mode="r", allow_pickle=False)
+        if rows.ndim != 2 or rows.shape[1] != columns:
+            raise ValueError(f"its shape is {rows.shape}")
+        return np.array(rows, np.float64)
+    except (ValueError, EOFError, AttributeError, TypeError, TokenError) as error:
+        raise UserError(f"{file} is not rows of {columns} numbers ({error}).") from None
 
 
 @contextmanager

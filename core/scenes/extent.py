@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..camera import Array, Camera, unit
-from ..errors import UserError
 
 Triple = tuple[float, float, float]
 STRAY = 2  # per cent of the points, at each end of each axis, that the bounds leave out
-FARTHEST = 2000  # scene sizes from the origin; float32 then still resolves a quarter of a pixel at a focal length of 1000
+FARTHEST = 200  # spreads of the cameras from the origin, beyond which float32 would blur the scene
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class Extent:
     fov: float  # vertical, radians
     closest: float  # a depth before which the cameras see nothing
     scale: float  # the length that rates and thresholds are shares of: about the cameras' distance
+    origin: Triple = (0.0, 0.0, 0.0)  # added to every coordinate that is exported
 
     @property
     def near(self) -> float:
@@ -56,8 +56,6 @@ class Extent:
         half = distance * np.median([max(c.width / c.fx, c.height / c.fy) / 2 for c in cameras])
         low, high = _bounds(points, 0.01 * distance) if len(points) >= 100 else (focus - half, focus + half)
         scale = max(distance, float(spread))
-        if np.abs(focus).max() > FARTHEST * scale:
-            raise UserError("The scene lies too far from its origin for 32-bit numbers; shift its coordinates nearer.")
         # Of the cameras, one that has the focus straight ahead and looks slightly down on it.
         towards = (focus - eyes) / np.linalg.norm(focus - eyes, axis=1, keepdims=True).clip(1e-30)
         best = cameras[np.argmax(10 * (towards * forwards).sum(1) - np.abs(forwards @ up + 0.35))]
@@ -71,12 +69,22 @@ class Extent:
         return cls(triple(low), triple(high), triple(focus), triple(best.eye), triple(up), best.fov, closest, scale)
 
     @classmethod
-    def of_cloud(cls, points: Array) -> Self:
+    def of_cloud(cls, points: Array, origin: Triple) -> Self:
         """For a splat file, which has no cameras. Most are stored with y pointing down."""
         low, high = _bounds(points if len(points) else np.zeros((1, 3)), 1e-3)
         focus, distance = (low + high) / 2, 1.5 * float(np.linalg.norm(high - low))
         eye = focus + distance * unit(np.array([0, -0.3, -1]))
-        return cls(triple(low), triple(high), triple(focus), triple(eye), (0.0, -1.0, 0.0), 0.7, distance / 4, distance)
+        return cls(
+            triple(low), triple(high), triple(focus), triple(eye), (0.0, -1.0, 0.0), 0.7, distance / 4, distance, origin
+        )
+
+
+def origin_for(eyes: Array) -> Triple:
+    """Zero, unless the cameras are in map coordinates."""
+    middle, spread = eyes.mean(0), np.ptp(eyes, axis=0).max()
+    return triple(
+        middle if np.abs(middle).max() > FARTHEST * (spread if spread > 1e-9 * np.abs(middle).max() else 10) else np.zeros(3)
+    )
 
 
 def _bounds(points: Array, margin: float) -> tuple[Array, Array]:

@@ -1,10 +1,14 @@
-"""Image files as 8-bit RGBA with straight alpha."""
+"""Image files as 8-bit RGBA with straight alpha.
+
+A pixel with no alpha is black if it is transparent, which says that nothing is there, and white if it is to be ignored,
+which says nothing.
+"""
 
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from ..errors import UserError
 from .lenses import undistort
@@ -12,58 +16,72 @@ from .scene import View
 
 Pixels = NDArray[np.uint8]  # [H, W, 4]
 UNREADABLE = (OSError, SyntaxError, ValueError)  # what Pillow raises for a missing, foreign or damaged file
-EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp")
 MAX_PIXELS = 2 * (Image.MAX_IMAGE_PIXELS or 0)  # where Pillow refuses
+IGNORED = 0x00FFFFFF  # as one little-endian word
 
 
-def size_of(path: Path) -> tuple[int, int] | None:
-    """Width and height from the header, or None if this is no image."""
+def header_of(path: Path, turned: bool = False) -> tuple[int, int] | None:
+    """Width and height, as stored or `turned` by EXIF, or None if this is no image."""
     try:
         with Image.open(path) as image:
-            return image.size
+            return image.size[::-1] if turned and image.getexif().get(ExifTags.Base.Orientation, 1) > 4 else image.size
     except Image.DecompressionBombError:
         raise UserError(f"{path} is larger than the limit of {MAX_PIXELS // 10**6} megapixels.") from None
     except UNREADABLE:
         return None
 
 
-def scale_from(
-    calibrated_width: float, calibrated_height: float, path: Path, width: int, height: int
-) -> tuple[float, float]:
-    """How an image has been resized since its calibration. Rounding may have changed its shape by a pixel."""
-    wide, high = calibrated_width, calibrated_height
-    if not (min(wide, high) >= 1 and abs(width * high - height * wide) <= wide + high):
-        raise UserError(f"{path} is {width}×{height}, not the shape of its calibration, {wide:g}×{high:g}.")
-    return width / wide, height / high
-
-
-def images_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in EXTENSIONS)
-
-
-def fullest_folder(images: Path) -> Path:
-    """The folder, or if it is missing or empty the least reduced of its copies, such as images_4."""
-    copies = [copy for copy in images.parent.glob(f"{images.name}_[0-9]*") if images_in(copy)]
-    if not copies or any(images.glob("[!.]*")):
-        return images
-    return max(copies, key=lambda copy: size_of(images_in(copy)[0]) or (0, 0))
+def read_image(path: Path, turned: bool = False) -> Image.Image | None:
+    """As RGBA, or None if the file is damaged."""
+    try:
+        with Image.open(path) as stored:
+            image = ImageOps.exif_transpose(stored) if turned else stored
+            if image.mode.startswith("I"):  # Pillow would clip 16-bit grey at 255
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            return image.convert("RGBA")
+    except UNREADABLE:
+        return None
 
 
 def decode(view: View, factor: int) -> Pixels | None:
-    """The view's photo, undistorted and reduced, or None if the file is damaged."""
-    try:
-        with Image.open(view.path) as image:
-            # Pillow would clip 16-bit grey at 255.
-            narrow = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode == "I;16" else image
-            pixels = np.array(narrow.convert("RGBA"))
-    except UNREADABLE:
-        return None
-    return reduce(undistort(pixels, view.lens) if view.lens else pixels, factor)
+    """The view's photo, ready to train on, or None if the file is damaged."""
+    image = read_image(view.path, view.turned)
+    return None if image is None else develop(view, np.array(image), factor)
+
+
+def develop(view: View, pixels: Pixels, factor: int) -> Pixels:
+    """Masked, undistorted and reduced."""
+    ignored = _ignored(view, view.mask, pixels.shape[1], len(pixels)) if view.mask else None
+    if view.lens:
+        pixels = undistort(pixels, view.lens)
+        ignored = (
+            None
+            if ignored is None
+            else undistort(np.repeat(255 * ignored[..., None].view(np.uint8), 4, 2), view.lens)[..., 3] > 0
+        )
+    words = pixels.view("<u4")[..., 0]
+    words *= words >= 1 << 24
+    if ignored is not None:
+        words[ignored] = IGNORED
+    return reduce(pixels, factor)
+
+
+def _ignored(view: View, path: Path, width: int, height: int) -> NDArray[np.bool_]:
+    """Black, or in instant-ngp's masks anything else. Masks come as 0 and 1, as 0 and 255, as JPEG and as alpha."""
+    image = read_image(path, view.turned)
+    if image is None or abs(image.width * height - image.height * width) > max(sum(image.size), width + height):
+        raise UserError(f"The mask {path} cannot be read, or is not the shape of {view.path}.")
+    rgba = np.asarray(image.resize((width, height), Image.Resampling.NEAREST))
+    levels = np.minimum(rgba[..., :3].max(2), rgba[..., 3])
+    return (levels > levels.max() // 2) == path.name.startswith("dynamic_mask_")
 
 
 def reduce(pixels: Pixels, factor: int) -> Pixels:
     """Area averages, as `Camera.reduced` cuts them. Pillow weights colour by alpha, so hidden colour cannot bleed."""
     if factor == 1:
         return pixels
-    height, width, _ = pixels.shape
-    return np.array(Image.fromarray(pixels).reduce(factor, (0, 0, width - width % factor, height - height % factor)))
+    height, width = (side - side % factor for side in pixels.shape[:2])
+    smaller = np.array(Image.fromarray(pixels).reduce(factor, (0, 0, width, height)))
+    if (ignored := pixels.view("<u4")[:height, :width] == IGNORED).any():
+        smaller.view("<u4")[ignored.reshape(-1, factor, width // factor, factor).any((1, 3))] = IGNORED
+    return smaller

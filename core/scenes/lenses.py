@@ -1,25 +1,33 @@
 """Undoing lens distortion, with COLMAP's own lens models."""
 
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import UserError
 from .scene import Lens
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=4096)
 def _cameras(lens: Lens) -> tuple[Any, Any]:
     import pycolmap  # noqa: PLC0415 - large, and most scenes are undistorted already
 
+    pycolmap.logging.minloglevel = 3
     real = pycolmap.Camera(model=lens.model, width=lens.width, height=lens.height, params=lens.parameters)
     return real, pycolmap.undistort_camera(pycolmap.UndistortCameraOptions(), real)
 
 
-def pinhole_of(lens: Lens) -> tuple[float, float, float, float, int, int]:
+def pinhole_of(lens: Lens, path: Path | None = None) -> tuple[float, float, float, float, int, int]:
     """fx, fy, cx, cy, width and height of the widest pinhole picture that the lens fills."""
-    ideal = _cameras(lens)[1]
+    try:
+        ideal = _cameras(lens)[1]
+    except (ValueError, TypeError, RuntimeError):
+        ideal = None
+    if ideal is None or not np.isfinite(ideal.params).all():
+        raise UserError(f"The {lens.model} lens of {path} cannot be undistorted.")
     fx, fy, cx, cy = ideal.params.tolist()
     return fx, fy, cx, cy, ideal.width, ideal.height
 

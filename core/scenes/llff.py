@@ -1,50 +1,64 @@
-"""LLFF's layout: poses_bounds.npy, with a row for each image in order of name."""
+"""LLFF's poses_bounds.npy: a row for each image in order of name or, in Neural 3D Video, for each camNN.mp4."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ..camera import Array, Camera
+from ..camera import Array
 from ..errors import UserError
-from .images import fullest_folder, images_in, scale_from, size_of
-from .scene import Scene, View
+from ..formats.ply_tables import read_cloud
+from .documents import read_array, reading
+from .files import fullest_folder, images_in
+from .scene import Lens, Scene, View
+from .videos import video_header
+from .views import Views, check_count, radial_lens, view_of
+
+POSES = "poses_bounds.npy"
 
 
 def detect(folder: Path) -> bool:
-    return (folder / "poses_bounds.npy").is_file()
+    return (folder / POSES).is_file()
 
 
-def read_poses(file: Path) -> Array:
-    try:
-        rows = np.load(file, mmap_mode="r", allow_pickle=False)
-        if rows.ndim != 2 or rows.shape[1] != 17 or not len(rows):
-            raise ValueError(f"its shape is {rows.shape}")
-        return np.array(rows, np.float64)
-    except (ValueError, EOFError, AttributeError) as error:
-        raise UserError(f"{file} is not rows of 17 numbers ({error}).") from None
+def has_videos(folder: Path) -> bool:
+    return detect(folder) and any(folder.glob("cam*.mp4"))
 
 
-def camera_of(row: Array, path: Path, width: int, height: int) -> Camera:
-    down, right, backward, eye, (full_height, full_width, focal) = row[:15].reshape(3, 5).T
-    x, y = scale_from(full_width, full_height, path, width, height)
+def _camera(row: Array) -> tuple[Array, Lens]:
+    down, right, backward, eye, (height, width, focal) = row[:15].reshape(3, 5).T
     world_from_camera = np.vstack([np.column_stack([right, down, -backward, eye]), [0, 0, 0, 1]])
-    return Camera(world_from_camera, focal * x, focal * y, width / 2, height / 2, width, height)
-
-
-def depths_of(rows: Array) -> tuple[float, float] | None:
-    near, far = float(rows[:, 15].min()), float(np.median(rows[:, 16]))
-    return (near, far) if 0 < near < far < np.inf else None
+    return world_from_camera, radial_lens(width, height, (focal, focal, width / 2, height / 2))
 
 
 def load(folder: Path) -> Scene:
-    rows, images = read_poses(folder / "poses_bounds.npy"), fullest_folder(folder / "images")
-    paths = images_in(images)
+    rows, videos, images = read_array(folder / POSES, 17), sorted(folder.glob("cam*.mp4")), fullest_folder(folder / "images")
+    paths = videos or images_in(images)
     if len(paths) != len(rows):
-        raise UserError(f"{folder / 'poses_bounds.npy'} has {len(rows)} poses, but {images} has {len(paths)} images.")
-    views, skipped = [], []
-    for row, path in zip(rows, paths, strict=True):
-        if size := size_of(path):
-            views.append(View(path.name, path, camera_of(row, path, *size)))
-        else:
-            skipped.append(path.name)
-    return Scene(folder, "llff", views, depths=depths_of(rows), skipped=skipped)
+        found = f"{folder} has {len(videos)} videos" if videos else f"{images} has {len(paths)} images"
+        raise UserError(f"{folder / POSES} has {len(rows)} poses, but {found}.")
+    with reading(str(folder / POSES), "LLFF"):
+        cameras, near, far = list(map(_camera, rows)), float(rows[:, 15].min()), float(np.median(rows[:, 16]))
+    depths = (near, far) if 0 < near < far < np.inf else None
+    if videos:
+        return _video_scene(folder, videos, cameras, depths)
+    views = Views()
+    made = [view for path, camera in zip(paths, cameras, strict=True) for view in views.make(images, path.name, *camera)]
+    return Scene(folder, "llff", made, depths=depths, skipped=views.skipped)
+
+
+def _video_scene(
+    folder: Path, videos: list[Path], cameras: list[tuple[Array, Lens]], depths: tuple[float, float] | None
+) -> Scene:
+    """As long as the shortest video. cam00 is the test camera."""
+    headers = list(map(video_header, videos))
+    length = min(header[2] for header in headers)
+    check_count(range(length * len(videos)), folder)
+    train: list[View] = []
+    test: list[View] = []
+    for path, (width, height, _), camera in zip(videos, headers, cameras, strict=True):
+        first = view_of(path.stem, path, (width, height), *camera)
+        split = test if path.stem == "cam00" and len(videos) > 1 else train
+        split += (replace(first, name=f"{path.stem}/{k:04}", time=k, frame=k) for k in range(length))
+    points, colours = read_cloud(next(folder.glob("points3D*.ply"), None))
+    return Scene(folder, "n3dv", train, [], test, points, colours, depths=depths)

@@ -5,11 +5,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from ..camera import Array, Camera
+from ..camera import Array
 from ..errors import UserError
 from .documents import read_json, reading
-from .images import scale_from, size_of
 from .scene import Scene, View
+from .views import Views, check_count, radial_lens
 
 
 def detect(folder: Path) -> bool:
@@ -17,27 +17,25 @@ def detect(folder: Path) -> bool:
 
 
 def load(folder: Path) -> Scene:
-    skipped: list[str] = []
-    train, test = (_split(folder / f"{name}_meta.json", skipped) for name in ("train", "test"))
+    views = Views()
+    train, test = (_split(folder / f"{name}_meta.json", views) for name in ("train", "test"))
     cloud = _cloud(folder / "init_pt_cld.npz")
-    return Scene(folder, "panoptic", train, [], test, cloud[:, :3], cloud[:, 3:], skipped=skipped)
+    return Scene(folder, "panoptic", train, [], test, cloud[:, :3], cloud[:, 3:], skipped=views.skipped)
 
 
-def _split(file: Path, skipped: list[str]) -> list[View]:
+def _split(file: Path, views: Views) -> list[View]:
     if not file.is_file():
         return []
-    content, views = read_json(file), []
+    content, made = read_json(file), []
     with reading(str(file), "Panoptic"):
+        check_count([name for names in content["fn"] for name in names], file)
         for instant, cameras in enumerate(zip(content["fn"], content["k"], content["w2c"], strict=True)):
-            for name, intrinsics, camera_from_world in zip(*cameras, strict=True):
-                if size := size_of(path := file.parent / "ims" / name):
-                    x, y = scale_from(content["w"], content["h"], path, *size)
-                    (fx, _, cx), (_, fy, cy), _ = np.array(intrinsics, float) * [[x], [y], [1]]
-                    world_from_camera = np.linalg.inv(np.array(camera_from_world, float).reshape(4, 4))
-                    views.append(View(name, path, Camera(world_from_camera, fx, fy, cx, cy, *size), instant))
-                else:
-                    skipped.append(name)
-    return views
+            for name, ((fx, _, cx), (_, fy, cy), _), camera_from_world in zip(*cameras, strict=True):
+                pose = np.linalg.inv(np.array(camera_from_world, float).reshape(4, 4))
+                made += views.make(
+                    file.parent, name, pose, radial_lens(content["w"], content["h"], (fx, fy, cx, cy)), instant, under="ims"
+                )
+    return made
 
 
 def _cloud(file: Path) -> Array:

@@ -9,6 +9,9 @@ import numpy as np
 from ..camera import Array, Camera, is_rigid
 from ..errors import UserError
 
+SPLITS = ("train", "val", "test")
+MOST_VIEWS = 200_000
+
 
 @dataclass(frozen=True)
 class Lens:
@@ -27,6 +30,9 @@ class View:
     camera: Camera  # at full size, after undistortion
     time: float = 0.0  # 0 to 1; a layout's `load` may use any unit
     lens: Lens | None = None
+    mask: Path | None = None  # says which pixels to ignore
+    turned: bool = False  # the calibration is of the image as its EXIF rotation shows it
+    frame: int | None = None  # if `path` is a video
 
     def __post_init__(self) -> None:
         camera = self.camera
@@ -51,6 +57,11 @@ class Scene:
     colours: Array = field(default_factory=lambda: np.empty((0, 3)))  # [N, 3] 0 to 1
     depths: tuple[float, float] | None = None  # of the nearest and farthest content, if the layout states them
     skipped: list[str] = field(default_factory=list)  # images that are missing or unreadable
+    origin: tuple[float, float, float] = (0.0, 0.0, 0.0)  # in the files' coordinates, of the ones here
+
+    @property
+    def has_photos(self) -> bool:
+        return self.format != "cameras"
 
     @property
     def views(self) -> list[View]:

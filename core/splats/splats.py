@@ -1,6 +1,6 @@
 """A set of Gaussians as plain tensors, and as the table that the kernels read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isqrt
 from typing import Self
 
@@ -19,6 +19,7 @@ class Splats:
     quats: Tensor  # [N, 4] wxyz, any length
     logits: Tensor  # [N] sigmoid() is the opacity
     harmonics: Tensor  # [N, (degree + 1)², 3] colour is 0.5 plus their weighted sum
+    _rows: Tensor | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.means)
@@ -31,13 +32,29 @@ class Splats:
     def of_rows(cls, rows: Tensor) -> Self:
         """Views into [N, values], whose columns are in a table's order."""
         means, log_scales, quats = rows[:, MEAN:LOG_SCALE], rows[:, LOG_SCALE:QUAT], rows[:, QUAT:LOGIT]
-        return cls(means, log_scales, quats, rows[:, LOGIT], rows[:, HARMONICS:].unflatten(1, (-1, 3)))
+        splats = cls(means, log_scales, quats, rows[:, LOGIT], rows[:, HARMONICS:].unflatten(1, (-1, 3)))
+        object.__setattr__(splats, "_rows", rows)
+        return splats
 
     def rows(self) -> Tensor:
+        """[N, values]. If it was made by `of_rows`, and no part has been replaced, they are the very same."""
+        if self._rows is not None:
+            return self._rows
         return torch.cat([self.means, self.log_scales, self.quats, self.logits[:, None], self.harmonics.flatten(1)], 1)
 
     def table(self) -> Tensor:
         return table_of_splats(self.rows())
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """What a radiance field exports in their place."""
+
+    means: Tensor  # [N, 3] world units
+    colours: Tensor  # [N, 3] 0 to 1
+
+    def rows(self) -> Tensor:
+        return torch.cat([self.means, self.colours], 1)
 
 
 def table_of(rows: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """The Gaussians that training starts from."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from scipy.spatial import KDTree
@@ -8,12 +10,63 @@ from ..camera import Array
 from ..kernels.formulas.harmonics import Y0
 from ..scenes.extent import Extent
 from ..scenes.frames import Frames
+from ..scenes.scene import Scene
+from ..scenes.sfm import triangulate
+from ..schedule import Clock
+from ..settings import Settings
+from .density import spatial_order
 from .splats import Splats
 
 START_OPACITY = 0.1
 FEWEST_POINTS = 100  # a smaller cloud is made up with random points
 CARVING_VIEWS = 24
+TRIANGULATED_VIEWS, TRIANGULATED_SIDE = 32, 640
+NEIGHBOURS = 5
 TRIES = 40  # random points drawn for each one kept by carving
+
+
+def first_splats(
+    extent: Extent, settings: Settings, scene: Scene, frames: Frames, among: list[int], report: Callable[[float], None]
+) -> Splats:
+    """On the scene's points. With too few, they are made up from the photos `among` and then at random."""
+    random, clouds = Clock(0, 0, settings.seed).random("start"), [(scene.points, scene.colours)]
+    if len(scene.points) < FEWEST_POINTS:
+        if settings.carve and frames.has_transparency:
+            clouds.append(carved_points(extent, settings.random_points, frames, among, random))
+        else:
+            if settings.triangulate and not frames.has_transparency and len(among) > 2:
+                factor = max(frames.cameras[0].width, frames.cameras[0].height) // TRIANGULATED_SIDE
+                shots = (frames.shot(index, factor) for index in among[:: -(-len(among) // TRIANGULATED_VIEWS)])
+                clouds.append(triangulate([(camera, photo.cpu().numpy()) for camera, photo in shots], report))
+            found = sum(len(points) for points, _ in clouds)
+            if found < settings.random_points:
+                clouds.append(
+                    random_points(extent, settings.random_points - found, random)
+                    if found < FEWEST_POINTS
+                    else guessed_points(
+                        np.vstack([points for points, _ in clouds]), settings.random_points - found, frames, among, random
+                    )
+                )
+    points, colours = map(np.vstack, zip(*clouds, strict=True))
+    chosen = random.permutation(len(points))[: settings.max_gaussians]
+    chosen = chosen[spatial_order(torch.from_numpy(points[chosen])).numpy()]
+    return splats_at(points[chosen], colours[chosen], settings.sh_degree, extent.scale)
+
+
+def guessed_points(
+    known: Array, count: int, frames: Frames, among: list[int], random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Random pixels, each at the depth of the known points that are seen beside it. They cover what has no texture."""
+    points, colours = [np.empty((0, 3))], [np.empty((0, 3))]
+    for index in (chosen := random.permutation(among)[:CARVING_VIEWS]):
+        camera, photo = frames.shot(index)
+        pixels, inside = camera.project(known)
+        if inside.sum() >= NEIGHBOURS:
+            places = random.random((-(-count // len(chosen)), 2)) * (camera.width, camera.height)
+            depths = ((known[inside] - camera.eye) @ camera.axes[2])[KDTree(pixels[inside]).query(places, NEIGHBOURS)[1]]
+            points.append(np.array(list(map(camera.unproject, *places.T, np.quantile(depths, 0.75, 1)))))
+            colours.append(photo.cpu().numpy()[*places.astype(int).T[::-1], :3] / 255)
+    return np.vstack(points), np.vstack(colours)
 
 
 def splats_at(points: Array, colours: Array, degree: int, scale: float) -> Splats:

@@ -1,20 +1,22 @@
-"""What `info` says about a path. Only headers are read."""
+"""What `info` says about a path. No image is decoded."""
 
 from pathlib import Path
 from typing import Any
 
-from ..formats.ply_header import Header
+from ..formats.splat_files import read_splats, splat_files_at
 from ..scenes import open_scene
 from ..scenes.scene import instants
 from ..settings import Settings
-from .record import Record, is_run
+from .plan import Source
+from .record import Record
 
 
 def describe(path: Path, holdout: int | None = None) -> dict[str, Any]:
-    if path.is_file():
-        header = Header.read(path)
-        return {"gaussians": header.count, "sh_degree": header.degree}
-    if is_run(path):
+    kind = Source(path).kind()
+    if kind == "splats":
+        first = read_splats((files := splat_files_at(path))[0])
+        return {"gaussians": len(first.rows), "sh_degree": first.degree, "dropped": first.dropped, "frames": len(files)}
+    if kind == "run":
         record = Record.read(path)
         return {
             "method": record.settings.method,

@@ -12,14 +12,14 @@ from torch import Tensor
 from ..camera import Array, Camera
 from ..hexplane.emptiness import occupied_cells
 from ..kernels import Kernels
-from ..methods import Method
-from ..methods.gaussians import Gaussians
+from ..methods import Model
 from ..methods.hexsplat import Hexsplat
 from ..methods.radiance import Radiance
-from ..scenes.frames import Frames
+from ..scenes.frames import Frames, heeded
 from ..scenes.scene import View
 from ..splats import looks
 from ..splats.rasterizer import Colour, Picture, rasterize
+from ..splats.splats import Splats
 from .messages import Anatomy, Frame, Mask, Request
 from .scores import psnr
 
@@ -32,7 +32,7 @@ TRAILS, TRAIL_TIMES = 400, 48
 class Easel:
     """Draws one model. What it derives from the model is kept until `forget`."""
 
-    def __init__(self, kernels: Kernels, model: Method, background: Colour, downscale: int = 1) -> None:
+    def __init__(self, kernels: Kernels, model: Model, background: Colour, downscale: int = 1) -> None:
         self._kernels, self.model, self.background, self._downscale = kernels, model, background, downscale
         self._photo: tuple[View, Tensor] | None = None
 
@@ -64,12 +64,14 @@ class Easel:
         """Its memory is reused by the next picture or step."""
         model, time, look = self.model, request.time, request.look
         background = (0.0, 0.0, 0.0) if request.transparent else self.background
-        if look not in ("centres", "ellipsoids", "speed") or not isinstance(model, Gaussians | Hexsplat):
+        if look not in ("centres", "ellipsoids", "speed") or model.by_rays:
             return model.draw(camera, time, background, request.crop)
         splats = model.contents(time)
+        assert isinstance(splats, Splats)
         if look == "speed":
-            early, late = max(time - MOMENT, 0), min(time + MOMENT, 1)
-            speeds = (model.cloud(late)[0] - model.cloud(early)[0]).norm(dim=1) / (late - early)
+            early, late, speeds = max(time - MOMENT, 0), min(time + MOMENT, 1), torch.zeros_like(splats.logits)
+            if isinstance(model, Hexsplat):
+                speeds = (model.cloud(late)[0] - model.cloud(early)[0]).norm(dim=1) / (late - early)
             splats = looks.by_speed(splats, speeds, TYPICAL_SPEED * model.extent.scale)
         else:
             splats = looks.centres(splats, camera) if look == "centres" else looks.ellipsoids(splats)
@@ -119,7 +121,9 @@ class Easel:
             self._photo = view, Frames([view], self._downscale, self._kernels.device).shot(0)[1]
         rgba = self._photo[1].permute(2, 0, 1) / 255
         photo = rgba.new_tensor(self.background)[:, None, None].lerp(rgba[:3], rgba[3:]).contiguous()
-        error = (picture.colour.clamp(max=1) - photo).square().mean().item()
+        counted = heeded(self._photo[1])
+        photo = torch.where(counted, photo, picture.colour.clamp(max=1))
+        error = (picture.colour.clamp(max=1) - photo).square().sum().item() / max(3 * counted.sum().item(), 1)
         return replace(frame, photo=Picture(photo).pixels(), psnr=psnr(error))
 
     def surface(self, request: Request, x: float, y: float) -> Array | None:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 POLL = 0.02  # seconds to wait when only the passing of time can bring work
+FOLLOW = 1.0  # seconds between looks at whether another process has saved the run
 COMPILING = "Preparing kernels (the first launch compiles them)"
 
 
@@ -42,7 +43,7 @@ class Engine:
         self._deliver = deliver
         self._commands: deque[Callable[[], object]] = deque()
         self._request: Request | None = None  # a slot: the newest wins
-        self._wake, self._closing = Event(), Event()
+        self._wake, self._closing, self._cancelled = Event(), Event(), Event()
         self._tasks: deque[Task] = deque()
         self._thread = Thread(target=self._run, args=(source,), name="engine")
         self._thread.start()
@@ -75,8 +76,8 @@ class Engine:
 
     def save(self) -> None:
         def command() -> None:
-            if trainer := self._session.trainer:
-                trainer.save()
+            if self._session.trainer or self._session.source.scene or not self._session.record:
+                self._trainer().save()
             self.notices.append(Notice(f"The run is saved in {self.status.folder}."))
 
         self._send(command)
@@ -86,6 +87,7 @@ class Engine:
         self._send(lambda: self._tasks.append(Task(label, done, work(self._session))))
 
     def cancel(self) -> None:
+        self._cancelled.set()
         self._send(self._cancel)
 
     def call(self, function: Callable[["Session"], Result]) -> Future[Result]:
@@ -122,14 +124,14 @@ class Engine:
             finally:
                 self._session.close()
         except CancelledError:
-            pass
+            self.failure = None if self._closing.is_set() else UserError("Opening was cancelled.")
         except Exception as error:
             self.failure = error
 
     def _opened(self, source: Source) -> "Session":
         from .session import Session  # noqa: PLC0415 - loads PyTorch, while the window is already up
 
-        return Session(source, self._loading)
+        return Session(source, self._preparing, lambda warning: self.notices.append(Notice(warning)))
 
     def _begin(self, session: "Session") -> None:
         from .painter import Painter  # noqa: PLC0415
@@ -187,8 +189,12 @@ class Engine:
             elif not next(chores, True):
                 self._chores = chores
             self._training = training and not self._must_stop()
+        elif self._pacer.moving(perf_counter() - POLL):
+            self._wake.wait(POLL)
+        elif self._session.follow():
+            self._painter.outdate()
         else:
-            self._wake.wait(POLL if self._pacer.moving(perf_counter() - POLL) else None)
+            self._wake.wait(FOLLOW)
 
     def _paint(self) -> bool:
         if not (request := self._request):
@@ -204,18 +210,16 @@ class Engine:
     def _announce(self, doing: str, share: float | None = None) -> None:
         self.status = replace(self.status, doing=doing, share=share, cancellable=False)
 
-    def _loading(self, share: float) -> None:
-        if self._closing.is_set():
+    def _preparing(self, doing: str, share: float) -> None:
+        if self._closing.is_set() or self._cancelled.is_set():
             raise CancelledError
-        self._announce("Loading photos", share)
+        self.status = replace(self.status, doing=doing, share=share, cancellable=True)
 
     def _trainer(self) -> "Trainer":
-        return self._session.training(self._loading)
+        return self._session.training()
 
     def _set_training(self, training: bool) -> None:
         self._training = training and not self._trainer().finished
-        if self._training and not self._stepped and (warning := self._trainer().warning):
-            self.notices.append(Notice(warning))
 
     def _must_stop(self) -> bool:
         trainer = self._trainer()
@@ -242,6 +246,7 @@ class Engine:
         self.notices.append(Notice(notice))
 
     def _cancel(self) -> None:
+        self._cancelled.clear()
         while self._tasks:
             (task := self._tasks.pop()).work.close()
             self.notices.append(Notice(f"{task.label} was cancelled."))

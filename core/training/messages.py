@@ -1,5 +1,6 @@
 """What passes between the engine and a window. None of it needs PyTorch, so a window can open before that has loaded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -63,9 +64,9 @@ class Status:
     source: Source | None = None  # None until something is open
     extent: Extent | None = None
     gaussians: int = 0
-    actions: tuple[str, ...] = ()
+    instants: Sequence[float] = ()
     record: Record | None = None  # None for a splat file
-    scene: Scene | None = None  # None too for a run whose scene has gone
+    scene: Scene | None = None  # only its cameras, for a run whose scene has gone
     folder: Path | None = None  # the run's
     training: bool = False
     stop_at: int | None = None

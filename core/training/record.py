@@ -1,9 +1,10 @@
 """What a run says about itself, readable without PyTorch. docs/runs.md specifies the file."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from safetensors import SafetensorError, safe_open
 
@@ -12,13 +13,14 @@ from ..scenes.extent import Extent
 from ..schedule import Clock
 from ..settings import Settings
 
-RUN_FILE = "run.safetensors"
+RUN_FILE, PREVIOUS_FILE = "run.safetensors", "previous.safetensors"
+Loaded = TypeVar("Loaded")
 VERSION = 1
 REOPENED = 0.75  # a longer run resumes no later in the schedule than this, so that its rates are of some use
 
 
 def is_run(path: Path) -> bool:
-    return (path / RUN_FILE).is_file()
+    return (path / RUN_FILE).is_file() or (path / PREVIOUS_FILE).is_file()
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,13 @@ class Record:
     step: int = 0
     train_seconds: float = 0.0
     gaussians: int = 0
-    origin: tuple[float, float, float] = (0, 0, 0)  # step, seconds and progress at which the length was last set
+    resumed: tuple[float, float, float] = (0, 0, 0)  # step, seconds and progress at which the length was last set
 
     @property
     def clock(self) -> Clock:
-        first_step, first_second, first = self.origin
+        first_step, first_second, first = self.resumed
         spans = ((self.step, first_step, self.settings.steps), (self.train_seconds, first_second, self.settings.seconds))
-        share = max(1 if now >= end else (now - start) / (end - start) for now, start, end in spans if end)
+        share = max(1 if now >= end else max(now - start, 0) / max(end - start, 1e-9) for now, start, end in spans if end)
         return Clock(self.step, 1.0 if share == 1 else first + (1 - first) * share, self.settings.seed)
 
     def continued(self, **chosen: Any) -> Self:
@@ -45,7 +47,7 @@ class Record:
         settings = self.settings.continued(**chosen)
         if (settings.steps, settings.seconds) == (self.settings.steps, self.settings.seconds):
             return replace(self, settings=settings)
-        return replace(self, settings=settings, origin=(self.step, self.train_seconds, min(self.clock.progress, REOPENED)))
+        return replace(self, settings=settings, resumed=(self.step, self.train_seconds, min(self.clock.progress, REOPENED)))
 
     def metadata(self) -> dict[str, str]:
         return {"format": "hexsplat", "version": str(VERSION), "record": json.dumps(asdict(self))}
@@ -53,38 +55,40 @@ class Record:
     @classmethod
     def of_metadata(cls, metadata: dict[str, str] | None, file: Path) -> Self:
         if not metadata or metadata.get("format") != "hexsplat":
-            raise UserError(f"{file} is not a hexsplat run.")
+            raise ValueError("it is not a hexsplat run")
+        if (version := int(metadata["version"])) > VERSION:
+            raise UserError(f"{file} is in format {version}, from a newer hexsplat; this one reads up to {VERSION}.")
+        fields = json.loads(metadata["record"])
         try:
-            if (version := int(metadata["version"])) > VERSION:
-                raise UserError(f"{file} is in format {version}, from a newer hexsplat; this one reads up to {VERSION}.")
-            fields = json.loads(metadata["record"])
             settings, extent = Settings(**_tupled(fields["settings"])), Extent(**_tupled(fields["extent"]))
-            return cls(**fields | {"origin": tuple(fields["origin"]), "settings": settings, "extent": extent})
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise damaged(file, error) from None
+        except UserError as error:
+            raise ValueError(str(error).rstrip(".")) from None
+        return cls(**fields | {"resumed": tuple(fields["resumed"]), "settings": settings, "extent": extent})
 
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        file = run_file(folder)
+    @staticmethod
+    def read(folder: Path) -> "Record":
+        return read_newest(folder, "numpy", lambda opened, record: record)[0]
+
+
+def read_newest(folder: Path, framework: str, load: Callable[[Any, Record], Loaded]) -> tuple[Loaded, str]:
+    """What `load` makes of the newest checkpoint that is whole, and a warning if a newer one was damaged."""
+    if not is_run(folder):
+        raise UserError(f"{folder} is not a run: it has no {RUN_FILE}." if folder.exists() else f"{folder} does not exist.")
+    damage = ""
+    for file in (folder / RUN_FILE, folder / PREVIOUS_FILE):
         try:
-            with safe_open(file, "numpy") as opened:
-                return cls.of_metadata(opened.metadata(), file)
-        except SafetensorError as error:
-            raise damaged(file, error) from None
+            with safe_open(file, framework) as opened:
+                record = Record.of_metadata(opened.metadata(), file)
+                return load(opened, record), damage and f"{damage}, so the save before it, at step {record.step:,}, is used."
+        except FileNotFoundError:
+            continue
+        except (SafetensorError, KeyError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+            damage = damage or f"{file} is damaged ({error})"
+    raise UserError(f"{damage or f'{folder} has no checkpoint'}.")
 
 
 def _tupled(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-
-
-def run_file(folder: Path) -> Path:
-    if not is_run(folder):
-        raise UserError(f"{folder} is not a run: it has no {RUN_FILE}." if folder.exists() else f"{folder} does not exist.")
-    return folder / RUN_FILE
-
-
-def damaged(file: Path, error: Exception) -> UserError:
-    return UserError(f"{file} is damaged ({error}).")
 
 
 def already_a_run(folder: Path) -> UserError:

@@ -4,6 +4,7 @@ Long work is a generator of the share done. The command line runs it through; th
 pieces, and cancels it by closing it.
 """
 
+import shutil
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -14,14 +15,14 @@ from ..crop import Crop, cube_from_world
 from ..errors import UserError
 from ..formats.atomic import make_way
 from ..formats.pictures import sequence
-from ..formats.ply import Cloud, write_cloud, write_ply
+from ..formats.ply_tables import write_cloud
+from ..formats.splat_files import write_splats
 from ..path import CameraPath
 from ..scenes.frames import Frames
-from ..scenes.scene import View
-from ..splats.splats import Splats
+from ..scenes.scene import Scene, View
+from ..splats.splats import Cloud
 from .messages import NUMBERED_PICTURES, NUMBERED_SPLATS, Frame, Request
 from .plan import scene_of
-from .record import Record
 from .scores import score_views
 from .session import Session
 
@@ -29,23 +30,25 @@ Work = Generator[float, None, None]
 BATCH = 16  # photos decoded at a time for scoring
 
 
-def views_of(session: Session, split: str) -> tuple[Record, list[View]]:
-    if not session.record:
-        raise UserError(f"{session.source.path} is a splat file, which has no {split} views.")
-    scene = scene_of(session.record)
-    if views := getattr(scene, split):
-        return session.record, views
-    advice = "; train with --holdout 8 to set some aside" if split == "test" else ""
-    raise UserError(f"{scene.folder} has no {split} views{advice}.")
+def _views(session: Session, scene: Scene | None, split: str) -> tuple[list[View], int]:
+    """And the factor that reduces them to the training size."""
+    if not scene:
+        raise UserError(f"{session.source.path} holds only splats, and no {split} views.")
+    if not (views := getattr(scene, split)):
+        advice = "; train with --holdout 8 to set some aside" if split == "test" and session.record else ""
+        raise UserError(f"{scene.folder} has no {split} views{advice}.")
+    return views, session.record.settings.downscale if session.record else 1
 
 
 def evaluate(
     session: Session, split: str = "test", report: Callable[[float], None] = lambda share: None
 ) -> dict[str, float]:
-    record, views = views_of(session, split)
+    record = session.record
+    views, downscale = _views(session, scene_of(record) if record else None, split)
+    assert record
     scores: list[tuple[float, float]] = []
     for first in range(0, len(views), BATCH):
-        frames = Frames(views[first : first + BATCH], record.settings.downscale, session.kernels.device)
+        frames = Frames(views[first : first + BATCH], downscale, session.kernels.device)
         for score in score_views(session.kernels, session.model, frames, session.easel.background):
             scores.append(score)
             report(len(scores) / len(views))
@@ -72,10 +75,8 @@ def _render(session: Session, requests: Sequence[Request], out: Path, fps: float
 
 
 def render_split(session: Session, split: str, out: Path, overwrite: bool = False) -> Work:
-    record, views = views_of(session, split)
-    return _render(
-        session, [Request(view.camera.reduced(record.settings.downscale), view.time) for view in views], out, 30, overwrite
-    )
+    views, downscale = _views(session, session.cameras, split)
+    return _render(session, [Request(view.camera.reduced(downscale), view.time) for view in views], out, 30, overwrite)
 
 
 def render_path(session: Session, path: CameraPath, out: Path, overwrite: bool = False, look: str = "colour") -> Work:
@@ -85,30 +86,50 @@ def render_path(session: Session, path: CameraPath, out: Path, overwrite: bool =
     return _render(session, requests, out, path.fps, overwrite)
 
 
+def _rows(session: Session, time: float, crop: Crop | None) -> tuple[np.ndarray, bool]:
+    """What is exported, and whether it is a cloud of points."""
+    contents = session.model.contents(time)
+    rows = contents.rows()
+    if crop:
+        matrix = rows.new_tensor(cube_from_world(crop))
+        rows = rows[((rows[:, :3] @ matrix[:, :3].T + matrix[:, 3] - 0.5).abs() <= 0.5).all(1)]
+    return rows.cpu().numpy(), isinstance(contents, Cloud)
+
+
 def export(session: Session, file: Path, time: float = 0.0, crop: Crop | None = None, overwrite: bool = False) -> Work:
-    if file.suffix.lower() != ".ply" or file.name.lower().endswith(".compressed.ply"):
-        raise UserError(f"{file} does not end in plain .ply, the one format that can be written.")
     if not 0 <= time <= 1:
         raise UserError(f"--time must be from 0 to 1, not {time}.")
-    make_way(file, file.name, overwrite)
-    contents = session.model.contents(time)
-    if crop:
-        points = contents.points if isinstance(contents, Cloud) else contents.means
-        matrix = points.new_tensor(cube_from_world(crop))
-        inside = ((points @ matrix[:, :3].T + matrix[:, 3] - 0.5).abs() <= 0.5).all(1)
-        contents = type(contents)(*(values[inside] for values in vars(contents).values()))
-    if isinstance(contents, Splats):
-        write_ply(file, contents)
+    if file.is_dir():
+        raise UserError(f"{file} is a folder; name a file, or give --frames.")
+    make_way(file, "", overwrite)
+    (rows, is_cloud), origin = _rows(session, time, crop), np.array(session.model.extent.origin)
+    if not is_cloud:
+        write_splats(file, rows, origin, session.tell)
+    elif "".join(file.suffixes[-2:]).lower() != ".compressed.ply" and file.suffix.lower() == ".ply":
+        write_cloud(file, rows[:, :3] + origin if origin.any() else rows[:, :3], rows[:, 3:])
     else:
-        write_cloud(file, contents)
+        raise UserError(f"A radiance field exports coloured points, which {file.name} cannot hold; write plain .ply.")
     yield 1.0
+
+
+def frames_size(session: Session, count: int, crop: Crop | None = None) -> int:
+    """About how many bytes `export_frames` writes."""
+    rows, is_cloud = _rows(session, 0.5, crop)
+    return count * len(rows) * (15 if is_cloud else 4 * rows.shape[1] + 12)
 
 
 def export_frames(session: Session, folder: Path, count: int, crop: Crop | None = None, overwrite: bool = False) -> Work:
     """`count` files, evenly spaced from time 0 to time 1."""
     if not 1 <= count <= 100_000:
         raise UserError(f"--frames must be from 1 to 100000, not {count}.")
+    size, free = (
+        frames_size(session, count, crop),
+        shutil.disk_usage(next(filter(Path.exists, (folder, *folder.parents)))).free,
+    )
+    if size > free:
+        raise UserError(f"{count:,} frames would take {size / 1e6:,.0f} MB, and the disk has {free / 1e6:,.0f} MB free.")
     make_way(folder, NUMBERED_SPLATS, overwrite)
+    session.tell(f"Writing {count:,} frames, about {size / 1e6:,.1f} MB in all.")
     for number, time in enumerate(np.linspace(0, 1, count).tolist()):
         for _ in export(session, folder / f"frame_{number:05}.ply", time, crop):
             yield (number + 1) / count

@@ -1,54 +1,87 @@
-"""Runs on disk."""
+"""Runs on disk. docs/runs.md specifies them."""
 
-from dataclasses import dataclass
+import os
+import zlib
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-import safetensors.torch
+import numpy as np
 import torch
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
+from safetensors.torch import save_file
 from torch import Tensor
 
+from ..camera import Camera
 from ..errors import UserError
-from ..formats.atomic import replacing
 from ..kernels import Kernels
 from ..methods import Method, restore
+from ..scenes.scene import SPLITS, Scene, View
 from .history import History
-from .record import RUN_FILE, Record, already_a_run, damaged, is_run, run_file
+from .record import PREVIOUS_FILE, RUN_FILE, Record, already_a_run, is_run, read_newest
+
+
+def _checksum(record: str, tensors: dict[str, Tensor]) -> str:
+    total = zlib.crc32(record.encode())
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].numpy().ravel().data, zlib.crc32(name.encode(), total))
+    return f"{total:08x}"
 
 
 @dataclass(frozen=True)
 class Run:
     record: Record
     tensors: dict[str, Tensor]
+    warning: str = ""  # says so if the newest checkpoint was damaged, and this is the one before
 
     @classmethod
-    def read(cls, folder: Path | str) -> Self:
-        file = run_file(Path(folder))
-        try:
-            with safe_open(file, "pt") as opened:
-                record = Record.of_metadata(opened.metadata(), file)
-                # Cloned, because the tensors map the file and a save replaces it.
-                return cls(record, {name: opened.get_tensor(name).clone() for name in opened.keys()})  # noqa: SIM118
-        except SafetensorError as error:
-            raise damaged(file, error) from None
+    def read(cls, folder: Path | str) -> "Run":
+        def load(opened: Any, record: Record) -> Run:
+            # Cloned, because the tensors map the file and a save replaces it.
+            tensors = {name: opened.get_tensor(name).clone() for name in opened.keys()}  # noqa: SIM118
+            if _checksum(opened.metadata()["record"], tensors) != opened.metadata()["checksum"]:
+                raise ValueError("its checksum is wrong")
+            return cls(record, tensors)
+
+        run, warning = read_newest(Path(folder), "pt", load)
+        return replace(run, warning=warning)
 
     @classmethod
-    def of(cls, record: Record, model: Method, history: History) -> Self:
-        rows = {f"history.{name}": torch.tensor(rows, dtype=torch.float64) for name, rows in vars(history).items()}
-        return cls(record, model.state() | rows)
+    def of(cls, record: Record, model: Method, history: History, scene: Scene) -> Self:
+        rows = {f"history.{name}": rows for name, rows in vars(history).items()}
+        for split in SPLITS:
+            rows[f"views.{split}"] = [
+                [*view.camera.world_from_camera.ravel().tolist(), *list(vars(view.camera).values())[1:], view.time]
+                for view in getattr(scene, split)
+            ]
+        return cls(record, model.state() | {name: torch.tensor(each, dtype=torch.float64) for name, each in rows.items()})
 
     def history(self) -> History:
-        return History(*(self.tensors.get(f"history.{name}", torch.empty(0)).tolist() for name in vars(History())))
+        return History(*(self.tensors[f"history.{name}"].tolist() for name in vars(History())))
+
+    def cameras(self) -> Scene:
+        """The scene's views without their photos."""
+
+        def view(split: str, number: int, row: list[float]) -> View:
+            fx, fy, cx, cy, width, height, time = row[16:]
+            camera = Camera(np.reshape(row[:16], (4, 4)), fx, fy, cx, cy, int(width), int(height))
+            return View(f"{split} {number}", Path(), camera, time)
+
+        train, val, test = (
+            [view(split, *each) for each in enumerate(self.tensors[f"views.{split}"].tolist())] for split in SPLITS
+        )
+        return Scene(Path(self.record.scene), "cameras", train, val, test)
 
     def model(self, kernels: Kernels) -> Method:
         try:
             return restore(kernels, self.record.extent, self.record.settings, self.tensors)
         except (KeyError, ValueError) as error:
-            raise damaged(Path(RUN_FILE), error) from None
+            raise UserError(f"This run's tensors do not fit its settings ({error}).") from None
 
 
 class RunFolder:
@@ -57,6 +90,7 @@ class RunFolder:
     def __init__(self, path: Path, fresh: bool) -> None:
         self.path = path
         self._lock = FileLock(path / "run.lock", timeout=0, thread_local=False)
+        self._writer = ThreadPoolExecutor(1, "saver")
         try:
             path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
@@ -65,26 +99,48 @@ class RunFolder:
         if fresh and is_run(path):
             self.close()
             raise already_a_run(path)
+        for leftover in path.glob(".tmp??????"):  # of a save that was killed
+            leftover.unlink()
 
     @classmethod
     def new(cls, scene: Path) -> Self:
-        """A folder of its own under ./runs, or beside the scene if that would be inside it."""
-        runs = scene.parent / "runs" if Path.cwd().is_relative_to(scene) else Path("runs")
-        name = f"{scene.name}-{datetime.now():%Y%m%d-%H%M%S}"
-        runs.mkdir(exist_ok=True)
-        for attempt in count(1):
-            path = runs / (name if attempt == 1 else f"{name}-{attempt}")
-            try:
-                path.mkdir()
-            except FileExistsError:
-                continue
-            break
-        return cls(path, fresh=True)
+        return cls(new_folder(scene), fresh=True)
 
-    def save(self, run: Run) -> None:
-        tensors = {name: tensor.cpu().contiguous() for name, tensor in run.tensors.items()}
-        with replacing(self.path / RUN_FILE) as file:
-            file.write(safetensors.torch.save(tensors, run.record.metadata()))
+    def save(self, run: Run) -> Future[None]:
+        """On another thread. The tensors must not change meanwhile."""
+        return self._writer.submit(self._write, run)
+
+    def _write(self, run: Run) -> None:
+        tensors, metadata = {name: tensor.cpu().contiguous() for name, tensor in run.tensors.items()}, run.record.metadata()
+        file, partial = self.path / RUN_FILE, self.path / f"{RUN_FILE}.partial"
+        try:
+            save_file(tensors, partial, metadata | {"checksum": _checksum(metadata["record"], tensors)})
+            partial.chmod(self.path.stat().st_mode & 0o666)  # it is made private, and others may be following the run
+            with partial.open("r+b") as written:
+                os.fsync(written.fileno())
+            with suppress(FileNotFoundError):
+                file.replace(self.path / PREVIOUS_FILE)
+            partial.replace(file)
+        except (SafetensorError, OSError) as error:
+            raise UserError(
+                f"The run could not be saved in {self.path} ({getattr(error, 'strerror', None) or error})."
+            ) from None
+        finally:
+            with suppress(OSError):
+                partial.unlink()
 
     def close(self) -> None:
+        self._writer.shutdown()
         self._lock.release()
+
+
+def new_folder(source: Path, kind: str = "") -> Path:
+    """An empty folder of its own under ./runs, or beside the source if that would be inside it."""
+    runs = source.parent / "runs" if Path.cwd().is_relative_to(source) else Path("runs")
+    name = f"{source.stem if source.is_file() else source.name}{kind}-{datetime.now():%Y%m%d-%H%M%S}"
+    runs.mkdir(exist_ok=True)
+    for attempt in count(1):
+        with suppress(FileExistsError):
+            (path := runs / (name if attempt == 1 else f"{name}-{attempt}")).mkdir()
+            break
+    return path

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..kernels import Kernels
-from ..methods import Method
-from ..scenes.frames import Frames
+from ..methods import Model
+from ..scenes.frames import Frames, heeded
 from ..splats.rasterizer import Colour
 
 LATTICE = 6400  # pixels
@@ -20,21 +20,22 @@ def psnr(mean_squared_error: float) -> float:
 
 
 def _score(
-    kernels: Kernels, model: Method, camera: Camera, time: float, photo: Tensor, background: Colour
+    kernels: Kernels, model: Model, camera: Camera, time: float, photo: Tensor, background: Colour
 ) -> tuple[float, float]:
     colour = model.draw(camera, time, background).colour.clamp_(max=1)
     _, unlike, squared = kernels.compare(colour, photo, background, 0.0)[0].tolist()
-    return psnr(squared), 1 - unlike
+    share = max(heeded(photo).float().mean().item(), 1e-9)
+    return psnr(squared / share), 1 - unlike / share
 
 
-def score_views(kernels: Kernels, model: Method, frames: Frames, background: Colour) -> Iterator[tuple[float, float]]:
+def score_views(kernels: Kernels, model: Model, frames: Frames, background: Colour) -> Iterator[tuple[float, float]]:
     """PSNR and SSIM of each view in turn."""
     for index, view in enumerate(frames.views):
         camera, photo = frames.shot(index)
         yield _score(kernels, model, camera, view.time, photo, background)
 
 
-def quick_psnr(kernels: Kernels, model: Method, frames: Frames, index: int, background: Colour) -> float:
+def quick_psnr(kernels: Kernels, model: Model, frames: Frames, index: int, background: Colour) -> float:
     """A view's PSNR; for a model that is drawn by rays, an estimate from a lattice of its pixels."""
     camera, photo = frames.shot(index)
     every = ceil(sqrt(camera.width * camera.height / LATTICE)) if model.by_rays else 1

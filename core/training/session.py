@@ -2,63 +2,99 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
 from ..errors import UserError
-from ..formats.ply import read_ply
+from ..formats.splat_files import inria_views, splat_files_at
 from ..kernels import Kernels
-from ..methods import Method
-from ..methods.gaussians import Gaussians
-from ..scenes.extent import Extent
+from ..methods import Model
+from ..methods.replay import Replay
 from ..scenes.scene import Scene
+from ..scenes.sfm import prepare
 from ..settings import BACKGROUNDS, Settings
 from .drawing import Easel
 from .history import History
 from .messages import Status
 from .plan import Source, scene_of
-from .record import Record, is_run, run_file
-from .runs import Run
+from .record import RUN_FILE, Record
+from .runs import Run, new_folder
 from .trainer import Trainer
-
-Report = Callable[[float], None]
 
 
 class Session:
-    def __init__(self, source: Source, report: Report = lambda share: None) -> None:
+    _model: Model
+
+    def __init__(
+        self,
+        source: Source,
+        report: Callable[[str, float], None] = lambda doing, share: None,
+        tell: Callable[[str], None] = lambda warning: None,
+    ) -> None:
         """A scene gets its trainer at once. A run or a file is only read, so it needs neither its scene nor a lock."""
-        self.source, self.kernels = source, Kernels(source.device)
+        self.source, self.kernels, self._report, self.tell = source, Kernels(source.device), report, tell
         self.trainer: Trainer | None = None
+        self.cameras: Scene | None = None  # the views without their photos
+        self._record: Record | None = None
         self._easel: Easel | None = None
-        self._record, self._history = None, History()
-        if is_run(source.path):
-            run = Run.read(source.path)
-            self._record, self._history, self._model = run.record, run.history(), run.model(self.kernels)
-        elif source.path.is_file():
-            splats = read_ply(source.path)
-            self._model = Gaussians.of(self.kernels, Extent.of_cloud(splats.means.numpy()), Settings(), splats)
+        self._history, self._stamp, kind = History(), 0, source.kind()
+        if kind == "run":
+            self._read_run()
+        elif kind == "splats":
+            views = inria_views(source.path)
+            self.cameras = Scene(source.path, "cameras", views) if views else None
+            self._model = Replay(self.kernels, splat_files_at(source.path), [view.camera for view in views], source.flip)
+            if self._model.dropped:
+                tell(f"Dropped {self._model.dropped:,} splats that have a value that is not a number, or no rotation.")
         else:
-            self.trainer = Trainer(source.plan(), self.kernels, report)
+            plan = (self._prepared() if kind == "footage" else source).plan()
+            self.trainer = Trainer(plan, self.kernels, report, tell)
 
     @classmethod
     def of_saved(cls, path: Path | str, device: str = "auto") -> Self:
-        """A run or a splat file."""
-        if not (path := Path(path)).is_file():
-            run_file(path)
-        return cls(Source(path, device=device))
+        return cls(Source(Path(path), device=device).saved())
 
-    def training(self, report: Report) -> Trainer:
+    def _prepared(self) -> Source:
+        folder = new_folder(self.source.path.resolve(), "-scene")
+        try:
+            placed = prepare(self.source.path, folder, partial(self._report, "Finding the cameras"))
+        except BaseException:
+            folder.rmdir()
+            raise
+        self.tell(f"{placed} The scene is in {folder}.")
+        return replace(self.source, path=folder)
+
+    def _saved_at(self) -> int:
+        with suppress(OSError):
+            return (self.source.path / RUN_FILE).stat().st_mtime_ns
+        return self._stamp
+
+    def _read_run(self) -> None:
+        self._stamp, run = self._saved_at(), Run.read(self.source.path)
+        self._model, self._history, self.cameras = run.model(self.kernels), run.history(), self.cameras or run.cameras()
+        self._record = self.source.pointed(run.record)
+        if run.warning:
+            self.tell(run.warning)
+
+    def follow(self) -> bool:
+        """Read the run again if another process has saved it since."""
+        if changed := bool(self._record and not self.trainer and self._saved_at() != self._stamp):
+            self._read_run()
+        return changed
+
+    def training(self) -> Trainer:
         """The trainer, which a run gets when it is first needed."""
         if not self.record:
             raise UserError("A splat file has no photos to train on.")
         if not self.trainer:
-            self.trainer = Trainer(self.source.plan(), self.kernels, report)
+            self.trainer = Trainer(self.source.plan(), self.kernels, self._report, self.tell)
             del self._model
         return self.trainer
 
     @property
-    def model(self) -> Method:
+    def model(self) -> Model:
         return self.trainer.model if self.trainer else self._model
 
     @property
@@ -74,9 +110,11 @@ class Session:
 
     @cached_property
     def _scene(self) -> Scene | None:
-        with suppress(UserError):
-            return scene_of(self.record) if self.record else None
-        return None
+        try:
+            return scene_of(self._record) if self._record else self.cameras
+        except UserError as error:
+            self.tell(str(error))
+            return self.cameras
 
     def status(self) -> Status:
         model, trainer, record = self.model, self.trainer, self.record
@@ -84,7 +122,7 @@ class Session:
             source=self.source,
             extent=model.extent,
             gaussians=model.count,
-            actions=tuple(model.actions()) if record else (),
+            instants=model.instants if isinstance(model, Replay) else record.instants if record else (),
             record=record,
             scene=trainer.scene if trainer else self._scene,
             folder=trainer.folder.path if trainer else self.source.path if record else None,

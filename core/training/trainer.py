@@ -1,71 +1,89 @@
-"""Training, one step at a time. No threads: the command line and the engine each drive it."""
+"""Training, one step at a time. The command line and the engine each drive it."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import replace
+from math import isfinite
 from pathlib import Path
 from statistics import fmean
 from time import perf_counter
 from types import TracebackType
 from typing import Any, Self
 
-import torch
-
 from .. import methods
 from ..errors import UserError
 from ..kernels import Kernels
+from ..memory import free_bytes, is_out_of_memory, megabytes_used
 from ..scenes.frames import Frames
 from ..scenes.scene import skipped_warning
+from ..schedule import Clock
 from ..settings import BACKGROUNDS, text_of
 from .history import EVENTS, History
 from .plan import Plan
 from .runs import Run, RunFolder
 from .scores import quick_psnr
 
-LOG_EVERY = 20  # steps; reading the loss makes a GPU wait
+LOG_EVERY = 20  # steps
 WATCHED_VIEWS = 10  # the live PSNR is of at most this many test views
 SCORE_EVERY = 0.02  # of the run
+MOST_REJECTED = 10  # steps in a row
+GROWTH_BYTES = 4000  # for each Gaussian, while a round of densification holds its old and new values and moments
 
 
 class Trainer:
-    """Use it in a `with` block: the run is saved when the block ends, unless by an error."""
+    """Use it in a `with` block: the run is saved when the block ends, unless by a bug."""
 
     def __init__(
-        self, plan: Plan, kernels: Kernels | None = None, report: Callable[[float], None] = lambda share: None
+        self,
+        plan: Plan,
+        kernels: Kernels | None = None,
+        report: Callable[[str, float], None] = lambda doing, share: None,
+        tell: Callable[[str], None] = lambda warning: None,
     ) -> None:
-        """`report` hears what share of the photos has been loaded."""
+        """`report` hears how the preparation is going, and `tell` whatever goes wrong without stopping the training."""
         self.kernels = kernels = kernels or Kernels()
-        self.record, scene, settings = plan.record, plan.scene, plan.record.settings
+        self.record, self.scene, self.history, self._tell = plan.record, plan.scene, History(), tell
+        scene, settings = plan.scene, plan.record.settings
         pool = scene.test or scene.train
-        watched = pool[:: -(-len(pool) // WATCHED_VIEWS)]
-        total = len(scene.train) + len(watched)
-        self._frames = Frames(scene.train, settings.downscale, kernels.device, lambda done: report(done / total))
-        self._watched = Frames(watched, settings.downscale, kernels.device)
-        self.warning = skipped_warning([*scene.skipped, *self._frames.damaged, *self._watched.damaged])
+        self._frames = Frames(scene.train, settings.downscale, kernels.device, lambda share: report("Loading photos", share))
+        self._watched = Frames(pool[:: -(-len(pool) // WATCHED_VIEWS)], settings.downscale, kernels.device)
+        if warning := skipped_warning([*scene.skipped, *self._frames.damaged, *self._watched.damaged]):
+            tell(warning)
+        if not plan.source:
+            self.model = methods.start(kernels, self.record.extent, settings, scene, self._frames, report)
+        self._losses: list[float] = []
+        self._rejected, self._warm = 0, False
+        self._saving: Future[None] | None = None
 
-        self.scene, self.history = scene, History()
-        if plan.source:
-            run = Run.read(plan.source)
-            self.record, self.history = replace(run.record, settings=settings, origin=self.record.origin), run.history()
-            self.model = replace(run, record=self.record).model(kernels)
-            self._note("continue")
-        else:
-            self.model = methods.start(kernels, self.record.extent, settings, scene, self._frames)
-        self.record = replace(self.record, gaussians=self.model.count)
-        self._losses: list[torch.Tensor] = []
-        self._scored = self.record.clock.periods(SCORE_EVERY) if self.history.scores else -1
-        self._warm = False
+        self.folder = (
+            RunFolder(plan.out, fresh=plan.out != plan.source) if plan.out else RunFolder.new(Path(self.record.scene))
+        )
+        try:
+            if plan.source:
+                self._restore(plan.source)
+                self._note("continue")
+            self.record = replace(self.record, gaussians=self.model.count)
+            self._scored = self.record.clock.periods(SCORE_EVERY) if self.history.scores else -1
+            self.save()  # a folder that cannot be written should fail now, not after an hour
+        except BaseException:
+            self.folder.close()
+            raise
 
-        if plan.out:
-            self.folder = RunFolder(plan.out, fresh=plan.out != plan.source)
-        else:
-            self.folder = RunFolder.new(Path(self.record.scene))
-        self.save()  # a folder that cannot be written should fail now, not after an hour
+    def _restore(self, folder: Path) -> None:
+        """The saved model and history, under the present settings."""
+        run = Run.read(folder)
+        if run.warning:
+            self._tell(run.warning)
+        self.record = replace(
+            self.record, step=run.record.step, train_seconds=run.record.train_seconds, gaussians=run.record.gaussians
+        )
+        self.model, self.history = replace(run, record=self.record).model(self.kernels), run.history()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self.close(save=kind is None)
+        self.close(save=error is None or isinstance(error, UserError))
 
     def close(self, save: bool = True) -> None:
         try:
@@ -79,30 +97,53 @@ class Trainer:
         return self.record.clock.progress >= 1
 
     def summary(self) -> str:
-        record = self.record
+        record, scores = self.record, self.history.scores
         count = f", {record.gaussians:,} Gaussians" if record.gaussians else ""
-        score = (
-            f", {self.history.scores[-1][1]:.2f} dB on {'test' if record.has_test else 'training'} views"
-            if self.history.scores
-            else ""
-        )
+        score = f", {scores[-1][1]:.2f} dB on {'test' if record.has_test else 'training'} views" if scores else ""
         return f"step {record.step:,}, {record.train_seconds:.0f} s{count}{score}"
 
     def step(self) -> None:
         start, clock = perf_counter(), self.record.clock
-        for name in self.model.maintain(clock):
-            if name != "densify":  # dozens of rounds would bury the other events
-                self._note(name)
-        self._losses.append(self.model.learn(self._frames, clock))
-
+        loss = self._learn(clock)
         # The first step of a process compiles or loads the kernels, which is not training.
         seconds = self.record.train_seconds + (perf_counter() - start if self._warm else 0)
-        self._warm = True
         self.record = replace(self.record, step=clock.step + 1, train_seconds=seconds, gaussians=self.model.count)
-        if self.record.step % LOG_EVERY == 0 or self.finished:
-            loss = torch.stack(self._losses).mean().item()
-            self.history.training.append([self.record.step, seconds, loss, self.model.gauge, self.kernels.megabytes()])
+        self._warm, self._rejected = True, 0 if isfinite(loss) else self._rejected + 1
+        if self._rejected == MOST_REJECTED:
+            self._rejected = 0
+            self._await_save()
+            self._restore(self.folder.path)
+            raise UserError(
+                f"The loss is no longer a number, so training has paused at its last save, step {self.record.step:,}."
+            )
+        self._losses += [loss] * isfinite(loss)
+        if self._losses and (self.record.step % LOG_EVERY == 0 or self.finished):
+            self.history.training.append(
+                [self.record.step, seconds, fmean(self._losses), self.model.gauge, megabytes_used(self.kernels.device)]
+            )
             self._losses.clear()
+
+    def _learn(self, clock: Clock) -> float:
+        count, settings = self.model.count, self.record.settings
+        if (
+            clock.step % LOG_EVERY == 0
+            and count < settings.max_gaussians
+            and free_bytes(self.kernels.device) < GROWTH_BYTES * count
+        ):
+            self.change(max_gaussians=count)
+            self._tell(f"Memory is running short, so the Gaussians are capped at {count:,}.")
+        try:
+            for name in self.model.maintain(clock):
+                if name != "densify":  # dozens of rounds would bury the other events
+                    self._note(name)
+            return self.model.learn(self._frames, clock)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+        self.kernels.buffers.clear()
+        raise UserError(
+            "Memory ran out, so training has paused; the run can be continued with a lower --max-gaussians or --rays."
+        )
 
     def act(self, name: str) -> str:
         """One of the model's `actions`."""
@@ -132,8 +173,11 @@ class Trainer:
                 scores.append(quick_psnr(self.kernels, self.model, self._watched, index, background))
                 yield
             self.history.scores.append([self.record.step, fmean(scores)])
-        if self.finished or perf_counter() - self._saved_at > self.record.settings.save_every:
-            self.save()
+        due = perf_counter() - self._saved_at > self.record.settings.save_every and not self._rejected
+        if self.finished or due or (self._saving and self._saving.done()):
+            self._await_save()
+        if self.finished or due:
+            self._saving = self._start_save()
 
     def train(self, until: Callable[[], bool] = lambda: False) -> None:
         """Step until the run is finished or `until`, asked before each step, says to stop."""
@@ -142,6 +186,16 @@ class Trainer:
             for _ in self.chores():
                 pass
 
-    def save(self) -> None:
+    def _start_save(self) -> Future[None]:
         self._saved_at = perf_counter()
-        self.folder.save(Run.of(self.record, self.model, self.history))
+        return self.folder.save(Run.of(self.record, self.model, self.history, self.scene))
+
+    def _await_save(self) -> None:
+        """A timed save that failed is told and tried again later: the disk may have room by then."""
+        saving, self._saving = self._saving, None
+        if saving and (error := saving.exception()):
+            self._tell(str(error))
+
+    def save(self) -> None:
+        self._await_save()
+        self._start_save().result()

@@ -24,6 +24,7 @@ def assert_matches_twin(kernels, image, photo):
 def noise(width, height):
     random = torch.Generator().manual_seed(width)
     photo = torch.randint(256, (height, width, 4), dtype=torch.uint8, generator=random)
+    photo[..., :3] *= photo[..., 3:] > 0
     return torch.rand(3, height, width, generator=random), photo
 
 
@@ -41,8 +42,21 @@ def test_skipping_equal_patches_loses_no_gradient_next_to_them(cpu, corner):
     image, photo = noise(300, 250)
     changed = torch.zeros(250, 300, dtype=torch.bool)
     changed[corner[0] : corner[0] + 4, corner[1] : corner[1] + 4] = True
-    photo[..., 3] *= changed
+    photo *= changed[..., None]
     assert_matches_twin(cpu, torch.where(changed, image, torch.tensor(BACKGROUND)[:, None, None]), photo)
+
+
+def test_gains_scale_the_photo_and_ignored_pixels_have_no_error_and_no_gradient(kernels):
+    (image, photo), gains = noise(30, 9), torch.tensor([0.5, 1.0, 1.5])
+    photo[..., 3], photo[2:6, 5:20] = 255, torch.tensor([255, 255, 255, 0])
+    means, gradient = kernels.compare(
+        *(each.to(kernels.device) for each in (image, photo)), BACKGROUND, 0.2, gains.to(kernels.device)
+    )
+    x, counted = image.double().requires_grad_(), photo[..., 3] > 0
+    y = torch.where(counted, photo[..., :3].permute(2, 0, 1) / 255 * gains[:, None, None], x.detach())
+    (0.8 * (x - y).abs().mean() + 0.2 * (1 - twin.ssim(x, y))).backward()
+    assert means[0].item() == pytest.approx((x - y).abs().mean().item(), rel=1e-4)
+    assert_near(gradient, x.grad * counted, 1e-3)
 
 
 def test_adam_matches_pytorch(kernels):

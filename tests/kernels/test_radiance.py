@@ -14,9 +14,16 @@ from tests.reference.radiance import samples_of
 from tests.samples import EXTENT, assert_near, odd_camera
 
 CAMERAS = [odd_camera(4, 4), Camera.looking_at((1.8, -1.8, 1.0), (0, 0, 0), (0, 0, 1), 0.7, 4, 4)]
-SMALL = {"density_ranks": (5, 5, 5), "appearance_ranks": (7, 7, 7), "mlp_width": 8, "stride": 0.6, "shade_above": 0.01}
+SMALL = {
+    "density_ranks": (5, 5, 5),
+    "appearance_ranks": (7, 7, 7),
+    "mlp_width": 8,
+    "stride": 0.6,
+    "time_variation": 2,
+    "shade_above": 0.01,
+}
 CASES = [
-    ("box", {"density_ranks": (24, 12, 3), "appearance_ranks": (6, 20, 16), "frequencies": 2}),
+    ("box", {"density_ranks": (24, 12, 3), "appearance_ranks": (6, 20, 16), "frequencies": 2, "time_order": 1}),
     ("ndc", {"activation": "relu", "shading": "harmonics", "across_pairs": "sum"}),
     ("spherical", {"within_pairs": "sum", "across_pairs": "multiply"}),
 ]
@@ -32,7 +39,7 @@ MORE_CASES = [
 
 def field_of(kernels, space="box", grid=(6, 5, 7, 3), occupied=None, **chosen):
     """Its density ranges from nothing to opaque."""
-    random, settings = np.random.default_rng(0), Settings(**SMALL | chosen)
+    random, settings = np.random.default_rng(0), Settings(**SMALL | chosen).in_space(True)
     voxel = Voxel(random.random((5, 6, 4)) < 0.7 if occupied is None else occupied, kernels.device)
     field = Field(kernels, settings, Space.choose(space, CAMERAS, EXTENT, False), list(grid), voxel, {})
     field.start(random)

@@ -96,7 +96,12 @@ class Radiance(torch.nn.Module):
     def variation(self):
         def of(planes):
             along_height = [
-                (self.settings.time_variation if k % 2 else 1) * p.diff(dim=0).square().mean() for k, p in enumerate(planes)
+                (
+                    self.settings.time_variation * p.diff(self.settings.time_order, dim=0).square().mean()
+                    if k % 2
+                    else p.diff(dim=0).square().mean()
+                )
+                for k, p in enumerate(planes)
             ]
             return 2 * (sum(along_height) + sum(plane.diff(dim=1).square().mean() for plane in planes))
 

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from core.errors import UserError
 from core.scenes import open_scene
+from core.scenes.frames import Frames, heeded
+from core.scenes.images import decode
 from tests.scenes import writers
 from tests.scenes.checks import assert_cameras_find_the_dot
 
@@ -51,3 +54,61 @@ def test_a_file_cut_short_is_named(tmp_path, name):
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     with pytest.raises(UserError, match=name):
         open_scene(tmp_path)
+
+
+def test_a_model_edited_by_a_script(tmp_path):
+    """No rigs, frames or points; blank keypoints; long quaternions; a name with a space in a subfolder."""
+    model = writers.colmap(tmp_path, text=True) / "sparse/0"
+    lines = [line.split() for line in (model / "images.txt").read_text().splitlines() if line.endswith(".png")]
+    lines[0][9] = "sub\\my " + (name := lines[0][9])
+    (model / "images.txt").write_text(
+        "".join(" ".join([w[0], *(str(3 * float(q)) for q in w[1:5]), *w[5:]]) + "\n\n" for w in lines)
+    )
+    for unwanted in ("rigs", "frames", "points3D"):
+        (model / f"{unwanted}.txt").unlink()
+    (tmp_path / "images/sub").mkdir()
+    (tmp_path / "images" / name).rename(tmp_path / f"images/sub/my {name}")
+    assert_cameras_find_the_dot(open_scene(tmp_path).train)
+
+
+def test_colmaps_default_lens(tmp_path):
+    (writers.colmap(tmp_path, text=True) / "sparse/0/cameras.txt").write_text("1 SIMPLE_RADIAL 96 64 90 48 32 0.5")
+    for k, pose in enumerate(writers.poses()):
+        writers.photo(tmp_path / f"images/shot_{k}.png", pose, radial=0.5)
+    assert_cameras_find_the_dot(open_scene(tmp_path).train)
+
+
+@pytest.mark.parametrize("applied", [False, True])
+def test_exif_rotation_is_used_only_if_the_calibration_used_it(tmp_path, applied):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # to be shown, it is turned a quarter clockwise
+    for file in (writers.colmap(tmp_path) / "images").iterdir():
+        Image.open(file).rotate(90 * applied, expand=True).save(file, exif=exif)
+    assert_cameras_find_the_dot(open_scene(tmp_path).train)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "P", "RGBA", "I;16"])
+def test_every_kind_of_image_gives_the_same_pixels(tmp_path, mode):
+    file = writers.colmap(tmp_path) / "images/shot_0.png"
+    clean, grey = decode(open_scene(tmp_path).train[0], 1), Image.open(file).convert("L")
+    (Image.fromarray(np.asarray(grey).astype(np.uint16) * 257) if mode == "I;16" else grey.convert(mode)).save(file)
+    np.testing.assert_array_equal(decode(open_scene(tmp_path).train[0], 1), clean)
+
+
+@pytest.mark.parametrize(("name", "level", "radial"), [("shot_0.png.png", 255, 0), ("shot_0.png", 1, 0.2)])
+def test_a_mask_on_one_image_marks_pixels_as_ignored_and_not_as_transparent(tmp_path, name, level, radial):
+    mask = np.full((32, 48), level, np.uint8)
+    mask[:, :12] = 0
+    (writers.colmap(tmp_path, radial=radial) / "masks").mkdir()
+    Image.fromarray(mask).save(tmp_path / "masks" / name)
+    frames = Frames(open_scene(tmp_path).train, 2, torch.device("cpu"))
+    counted = heeded(frames.shot(0)[1])
+    assert (
+        not counted[:, :10].any()
+        and counted[:, 14:].all()
+        and heeded(frames.shot(1)[1]).all()
+        and not frames.has_transparency
+    )
+    Image.new("RGBA", (96, 64), (255, 255, 255, 0)).save(tmp_path / "images/shot_1.png")
+    frames = Frames(open_scene(tmp_path).train, 1, torch.device("cpu"))
+    assert frames.has_transparency and heeded(frames.shot(1)[1]).all()

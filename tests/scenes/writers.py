@@ -3,9 +3,11 @@
 import json
 from math import atan
 
+import av
 import numpy as np
 import pycolmap
 from PIL import Image
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 WIDTH, HEIGHT, FOCAL = 96, 64, 90.0
@@ -82,3 +84,80 @@ def panoptic(folder, instants=3):
         content = {"w": WIDTH, "h": HEIGHT, "fn": names, "k": intrinsics, "w2c": [np.linalg.inv(chosen).tolist()] * instants}
         (folder / f"{split}_meta.json").write_text(json.dumps(content))
     return folder
+
+
+def nerfstudio(folder, edit=lambda content: None, radial=0.0, images="images"):
+    frames = []
+    for k, pose in enumerate(poses()):
+        intrinsics = (FOCAL + 5 * k, 80, 44 + k, 35)
+        photo(folder / images / f"{k}.png", pose, intrinsics, radial)
+        own = dict(zip(("fl_x", "fl_y", "cx", "cy"), intrinsics, strict=True))
+        frames.append({"file_path": f"images/{k}.png", "transform_matrix": (pose * [1, -1, -1, 1]).tolist(), **own})
+    edit(content := {"camera_model": "OPENCV", "w": WIDTH, "h": HEIGHT, "k1": radial, "fl_x": 1, "frames": frames})
+    (folder / "transforms.json").write_text(json.dumps(content))
+    return folder
+
+
+def nerfies(folder, radial=0.3):
+    """The camera files describe images twice as large. Views 4 and 5 are for validation."""
+    (folder / "camera").mkdir(parents=True)
+    for k, pose in enumerate(poses()):
+        photo(folder / f"rgb/2x/{k:03}.png", pose, (FOCAL, 0.9 * FOCAL, 44, 35), radial)
+        camera = {
+            "orientation": pose[:3, :3].T.tolist(),
+            "position": pose[:3, 3].tolist(),
+            "focal_length": 2 * FOCAL,
+            "skew": 0,
+        }
+        camera |= {"pixel_aspect_ratio": 0.9, "principal_point": [88, 70], "image_size": [2 * WIDTH, 2 * HEIGHT]}
+        (folder / f"camera/{k:03}.json").write_text(
+            json.dumps(camera | {"radial_distortion": [radial, 0, 0], "tangential": [0, 0]})
+        )
+    names = [f"{k:03}" for k in range(6)]
+    (folder / "dataset.json").write_text(json.dumps({"ids": names, "train_ids": names[:4], "val_ids": names[4:]}))
+    (folder / "metadata.json").write_text(json.dumps({name: {"warp_id": 10 * (k % 3)} for k, name in enumerate(names)}))
+    np.save(folder / "points.npy", [DOT])
+    return folder
+
+
+def video(path, pictures, rotation=0):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 30, {"crf": "8", "g": "5"})
+        stream.width, stream.height = pictures[0].size
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for picture in pictures:
+            container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+        container.mux(stream.encode())
+    return path
+
+
+def neural_3d_video(folder):
+    """Camera numbers have gaps and lengths differ. Frame t has a blue of 20 t."""
+    for k, file in enumerate(sorted((llff(folder) / "images").iterdir())):
+        red, green, _ = Image.open(file).split()
+        frames = [Image.merge("RGB", (red, green, Image.new("L", red.size, 20 * t))) for t in range(12 + k % 2)]
+        video(folder / f"cam{k + k // 3:02}.mp4", frames)
+        file.unlink()
+    return folder
+
+
+def textured_room(pose, size=(320, 240), focal=260):
+    """The inside of a cube, 12 wide, papered with noise."""
+    wall = ndimage.zoom(np.random.default_rng(0).random((3, 70, 70)) ** 2, (1, 8, 8), order=1)
+    columns, rows = np.meshgrid(np.arange(size[0]) + 0.5 - size[0] / 2, np.arange(size[1]) + 0.5 - size[1] / 2)
+    rays = np.stack([columns / focal, rows / focal, np.ones_like(rows)], -1) @ pose[:3, :3].T
+    points = pose[:3, 3] + rays * ((6 * np.sign(rays) - pose[:3, 3]) / rays).min(-1, keepdims=True)
+    axis = np.abs(points).argmax(-1)
+    u, v = (np.take_along_axis(points, (axis[..., None] + k) % 3, -1)[..., 0] for k in (1, 2))
+    grey = ndimage.map_coordinates(wall, [axis, (u + 6) * 46, (v + 6) * 46], order=1)
+    return Image.fromarray((255 * grey).astype(np.uint8)).convert("RGB")
+
+
+def room_poses(count):
+    """A walk past one of the room's corners."""
+    for k in np.linspace(-1, 1, count):
+        turn = (
+            Rotation.from_euler("z", -45 + 10 * k, degrees=True) * Rotation.from_euler("x", -70, degrees=True)
+        ).as_matrix()
+        yield np.vstack([np.column_stack([turn, (1.8 * k, -1.8 * k, 0.7 * k * k)]), [0, 0, 0, 1]])

@@ -53,7 +53,9 @@ def test_stopped_and_continued_equals_unbroken_to_the_bit(cpu, tmp_path, method)
 @pytest.mark.parametrize("points", [0, 1, 3, 150])
 def test_any_number_of_starting_points_trains(cpu, tmp_path, points):
     scene = writers.colmap(tmp_path / "scene", points=points)
-    history = train(cpu, scene, tmp_path / "run", steps=200, random_points=200, background="black").history.training
+    history = train(
+        cpu, scene, tmp_path / "run", steps=200, random_points=200, triangulate=False, background="black"
+    ).history.training
     assert history[-1][2] < 0.7 * history[0][2]
 
 
@@ -108,6 +110,6 @@ def test_a_failed_save_leaves_the_last_one_whole(cpu, moving_run, tmp_path, monk
     trainer = Trainer(Plan.of(moving_run, tmp_path, steps=700), cpu)
     trainer.step()
     monkeypatch.setattr("os.fsync", full)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(UserError, match="No space"):
         trainer.close()
     assert Run.read(tmp_path).record.step == 600 and not list(tmp_path.glob("*.partial"))

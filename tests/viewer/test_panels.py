@@ -13,11 +13,10 @@ import pytest
 from PIL import Image
 
 from core.crop import Crop
-from core.formats.ply import read_ply, write_ply
 from core.training.history import EVENTS
 from core.training.record import Record
 from main import main
-from tests.samples import random_splats
+from tests.samples import load_splats, random_splats, save_splats
 from tests.viewer.screen import changed
 from viewer.window import TABS
 
@@ -55,7 +54,7 @@ def test_navigating_and_opening(open_window, moving_run, tmp_path):
     hand.xdotool("key", "space")
     hand.until(lambda: state.playhead._backward)
 
-    write_ply(tmp_path / "other.ply", random_splats(77))
+    save_splats(tmp_path / "other.ply", random_splats(77))
     hand.click("open")
     answer(hand, "absent")
     hand.notice("absent does not exist")
@@ -240,7 +239,7 @@ def test_directing_and_exporting(open_window, moving_run, tmp_path):
     hand.click("export")
     answer(hand, "top.ply")
     hand.notice("Saved top.ply")
-    assert 100 < len(heights := read_ply(Path("top.ply")).means[:, 2]) < state.status.gaussians and heights.min() >= 0
+    assert 100 < len(heights := load_splats(Path("top.ply")).means[:, 2]) < state.status.gaussians and heights.min() >= 0
     hand.type("shot size", "301 x 500")
     hand.click("transparent")
     hand.click("sized screenshot")

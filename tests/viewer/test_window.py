@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from core.formats.ply import write_ply
 from core.scenes import DEMO
 from core.training.record import Record
-from tests.samples import MAIN, QUICK, random_splats
+from tests.samples import MAIN, QUICK, random_splats, save_splats
 from tests.viewer.screen import changed
 
 
@@ -82,7 +81,7 @@ def test_a_run_is_shown_navigated_played_and_masked_without_being_written(open_w
 
 
 def test_a_splat_file_is_shown_without_training_controls(open_window, tmp_path):
-    write_ply(tmp_path / "some.ply", random_splats(300))
+    save_splats(tmp_path / "some.ply", random_splats(300))
     hand = open_window(tmp_path / "some.ply")
     assert changed(hand.settled(), 0) > 0.05
     assert not any(map(dpg.is_item_visible, ("pause", "densify", "time")))

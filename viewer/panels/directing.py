@@ -7,6 +7,7 @@ from math import degrees, radians
 from pathlib import Path
 
 import dearpygui.dearpygui as dpg
+import numpy as np
 
 from core.formats.camera_paths import read_path, write_path
 from core.path import CameraPath
@@ -37,14 +38,17 @@ def finished_path(state: State) -> CameraPath:
 def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
     director = state.director
 
+    def origin() -> tuple[float, ...]:
+        return state.status.extent.origin if state.status.extent else (0, 0, 0)
+
     def load(file: Path) -> None:
-        director.put(path := read_path(file), 0)
+        director.put(path := read_path(file).moved(np.negative(origin())), 0)
         state.crop, state.cropping = path.crop or state.crop, bool(path.crop)
         state.overlays.add("path")
         state.notices.append(Notice(f"Loaded {path.count:,} frames from {file}."))
 
     def save(file: Path) -> None:
-        write_path(file, finished_path(state))
+        write_path(file, finished_path(state).moved(origin()))
         state.notices.append(Notice(f"Saved {file}."))
 
     def orbit() -> None:

@@ -22,6 +22,11 @@ from ..widgets import Widgets
 from .directing import finished_path, size_of
 
 
+def _results() -> Any:
+    """`core.training.results` loads PyTorch, so it is not imported until something is open."""
+    return import_module("core.training.results")
+
+
 class Exports:
     def __init__(self, state: State, dialogs: Dialogs) -> None:
         self._state, self._dialogs = state, dialogs
@@ -30,10 +35,8 @@ class Exports:
         self.frames: int | None = None  # None is the number of instants
 
     def _start(self, label: str, done: str, name: str, *arguments: Any) -> None:
-        """A function of `core.training.results`, which loads PyTorch and so is imported on the engine's thread."""
-        self._state.engine.start(
-            label, done, lambda session: getattr(import_module("core.training.results"), name)(session, *arguments)
-        )
+        """Run a function of `core.training.results`."""
+        self._state.engine.start(label, done, lambda session: getattr(_results(), name)(session, *arguments))
 
     def screenshot(self) -> None:
         """Under a name of its own, so that there is nothing to ask."""
@@ -119,16 +122,22 @@ class Exports:
         )
         ui.button(
             "export",
-            lambda: "Splats as PLY…" if state.status.gaussians else "Coloured points as PLY…",
-            "At the present time",
+            lambda: "Splats…" if state.status.gaussians else "Coloured points as PLY…",
+            "At the present time, as .ply, .compressed.ply, .splat or .spz",
             one,
         )
         with ui.shown(lambda: state.playhead.moves):
             with ui.labelled("Frames", "How many files, evenly spaced from time 0 to 1"):
                 ui.field("frame count", lambda: str(frames()), set_frames, int)
-            many = partial(
-                save_as, "Export a folder of frames", "frames", partial(splats, "export_frames", frames), NUMBERED_SPLATS
-            )
+
+            def many() -> None:
+                size, title = _results().frames_size, "Export a folder of frames"
+                save_as(title, "frames", partial(splats, "export_frames", frames), NUMBERED_SPLATS)
+                crop, count = state.crop if state.cropping else None, frames()
+                self._dialogs.retitle(
+                    state.engine.call(lambda session: f"{title}: about {size(session, count, crop) / 1e6:,.1f} MB")
+                )
+
             ui.button("export frames", "A folder of PLY frames…", "frame_00000.ply…, which SuperSplat and Brush play", many)
         with ui.shown(lambda: state.status.record):
             ui.heading("The curves")

@@ -1,11 +1,14 @@
 """The Train tab: steering the run, and its curves."""
 
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import dearpygui.dearpygui as dpg
 
 from core.training.messages import Status
 
+from ..dialogs import Dialogs
 from ..state import State
 from ..style import FAINT
 from ..widgets import Widgets
@@ -41,7 +44,7 @@ def progress_text(status: Status) -> str:
     return f"step {record.step:,} · {record.clock.progress:.0%}{remaining}"
 
 
-def build(state: State, ui: Widgets) -> None:
+def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
     engine = state.engine
 
     def label() -> str:
@@ -53,7 +56,11 @@ def build(state: State, ui: Widgets) -> None:
             dpg.set_value("progress", record.clock.progress)
 
     def can_train() -> bool:
-        return bool(state.status.scene)
+        return state.has_photos
+
+    def locate(scene: Path) -> None:
+        assert state.status.source
+        engine.open(replace(state.status.source, scene=scene))
 
     with ui.shown(lambda: not state.status.record):
         dpg.add_text("A splat file has no photos to train on. Open a scene to train one.", color=FAINT, wrap=0)
@@ -67,12 +74,18 @@ def build(state: State, ui: Widgets) -> None:
                 lambda: f"Its scene cannot be read at {getattr(state.status.record, 'scene', '')}, so it cannot train.",
                 True,
             )
+            ui.button(
+                "locate",
+                "Locate the scene…",
+                "Point to where it is now",
+                partial(dialogs.choose, "Where is the scene?", locate),
+            )
         with ui.row(3):
             ui.button("pause", label, "Pause or continue the training (P)", partial(toggle_training, state), can_train)
             ui.button("step", "Step", "Pause after one more training step (N)", engine.step, can_train)
             ui.button("save", "Save now", "The run is also saved on a timer and on closing (Ctrl+S)", engine.save)
-        for names in (list(ACTIONS)[:3], list(ACTIONS)[3:]):
-            with ui.shown(partial(lambda name: name in state.status.actions, names[0])), ui.row(len(names)):
+        for of_gaussians, names in ((True, list(ACTIONS)[:3]), (False, list(ACTIONS)[3:])):
+            with ui.shown(partial(lambda wanted: wanted == bool(state.status.gaussians), of_gaussians)), ui.row(len(names)):
                 for name in names:
                     ui.button(name, *ACTIONS[name], partial(engine.act, name), can_train)
         with ui.labelled("Pause at step", "Training pauses once, when it reaches this step"):

@@ -27,7 +27,7 @@ def _setting(state: State, ui: Widgets, declared: Field[Any]) -> None:
 
     def change(new: Any) -> None:
         assert state.status.record
-        if not state.status.scene:
+        if not state.has_photos:
             raise UserError("This run's scene cannot be read, so its settings cannot change.")
         state.status.record.continued(**{name: new})  # so that a mistake is told at once
         state.engine.change(**{name: new})
@@ -67,7 +67,7 @@ def build(state: State, ui: Widgets) -> None:
                 choices = [each for each in Settings.__dataclass_fields__[name].metadata["choices"] if each != "auto"]
                 ui.choice(f"fresh {name}", choices.copy, partial(current, name), partial(fresh.__setitem__, name))
             tip = "Save this run, and train the same scene from the start in a new one"
-            ui.button("restart", "Start afresh", tip, restart, lambda: state.status.scene)
+            ui.button("restart", "Start afresh", tip, restart, lambda: state.has_photos)
         dpg.add_text(
             "Changes below apply at once and are saved with the run. Point at a name to read about it.", color=FAINT, wrap=0
         )

@@ -6,7 +6,7 @@ from torch import Tensor
 from ..buffers import Buffers
 from ..formulas.layout import LANES
 from ..formulas.primitives import Floats, Ints
-from ..formulas.similarity import AS_GOOD_AS_EQUAL, HALO
+from ..formulas.similarity import AS_GOOD_AS_EQUAL, HALO, TERM_BACKGROUND, TERM_GAIN, TERM_L1, TERM_SSIM
 from .lanes import anywhere, lane_numbers, magnitude, slides, totals, where, zeros
 from .launch import Kernel, f, inlined
 from .memory import advance, byte_of, load, load_where, store, store_row, store_where
@@ -47,7 +47,8 @@ def compare_patches(
             x = left + column - 2 * HALO
             inside = (lane_numbers() >= -x) & (lane_numbers() < (width - x if 0 <= y < height else 0))
             drawn, packed = load_where(image, plane + y * width + x, inside), load_where(photo, y * width + x, inside)
-            wanted = where(inside, f.over(byte_of(packed, channel), byte_of(packed, 3), terms[channel]), 0.0)
+            gain, background = terms[TERM_GAIN + channel], terms[TERM_BACKGROUND + channel]
+            wanted = where(inside, f.over(byte_of(packed, channel), byte_of(packed, 3), gain, background, drawn), 0.0)
             store(scratch, PICTURE + row * PITCH + column, drawn)
             store(scratch, PHOTO + row * PITCH + column, wanted)
             worst = f.maximum(worst, magnitude(drawn - wanted))
@@ -87,8 +88,15 @@ def compare_patches(
             at, centred = row * PITCH + column, (row + 2 * HALO) * PITCH + column + 2 * HALO
             drawn, wanted = load(scratch, PICTURE + centred), load(scratch, PHOTO + centred)
             blurred = (load(scratch, at), load(scratch, MAP + at), load(scratch, 2 * MAP + at))
-            gradient = f.loss_gradient(drawn, wanted, blurred, terms[3], terms[4])
-            store_where(d_image, plane + (top + row) * width + left + column, gradient, lane_numbers() < columns - column)
+            gradient = f.loss_gradient(drawn, wanted, blurred, terms[TERM_L1], terms[TERM_SSIM])
+            pixel, inside = (top + row) * width + left + column, lane_numbers() < columns - column
+            packed = load_where(photo, pixel, inside)
+            store_where(
+                d_image,
+                plane + pixel,
+                where(f.is_ignored(byte_of(packed, channel), byte_of(packed, 3)), 0.0, gradient),
+                inside,
+            )
             error = drawn - wanted  # zero outside the picture
             absolute += magnitude(error)
             squared += error * error

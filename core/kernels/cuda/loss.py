@@ -22,12 +22,13 @@ def within(x: Index, y: Index, width: int, height: int) -> Mask:
 
 @triton.jit
 def pixel_pair(image: Floats, photo: Ints, terms: Floats, x: Index, y: Index, width: int, height: int) -> Values:
-    """This program's channel of the picture and of the photo."""
+    """This program's channel of the picture and of the photo, and whether it is ignored."""
     channel, inside = tl.program_id(2), within(x, y, width, height)
     packed = tl.load(photo + y * width + x, inside, 0)
     level, alpha = (packed >> 8 * channel & 255).to(tl.float32), (packed >> 24 & 255).to(tl.float32)
-    wanted = tl.where(inside, f.over(level, alpha, tl.load(terms + channel)), 0.0)
-    return tl.load(image + (channel * height + y) * width + x, inside, 0.0), wanted
+    gain, background = tl.load(terms + f.TERM_GAIN + channel), tl.load(terms + f.TERM_BACKGROUND + channel)
+    drawn = tl.load(image + (channel * height + y) * width + x, inside, 0.0)
+    return drawn, tl.where(inside, f.over(level, alpha, gain, background, drawn), 0.0), f.is_ignored(level, alpha)
 
 
 @triton.jit
@@ -48,7 +49,8 @@ def measure_strips(image: Floats, photo: Ints, terms: Floats, width: int, height
     for y in range(top - f.HALO, tl.minimum(top + HIGH, height) + f.HALO):
         neighbours: Values = ()
         for j in tl.static_range(2 * f.HALO + 1):
-            neighbours += (f.moments(*pixel_pair(image, photo, terms, x + (j - f.HALO), y, width, height)),)
+            pair = pixel_pair(image, photo, terms, x + (j - f.HALO), y, width, height)
+            neighbours += (f.moments(pair[0], pair[1]),)
         b0, p0 = blurred_row(neighbours, 0, p0)
         b1, p1 = blurred_row(neighbours, 1, p1)
         b2, p2 = blurred_row(neighbours, 2, p2)
@@ -57,7 +59,7 @@ def measure_strips(image: Floats, photo: Ints, terms: Floats, width: int, height
             similarity, derivatives = f.ssim((b0, b1, b2, b3))
             for k in tl.static_range(3):
                 tl.store(slopes + ((3 * k + tl.program_id(2)) * height + y - f.HALO) * width + x, derivatives[k], x < width)
-            drawn, wanted = pixel_pair(image, photo, terms, x, y - f.HALO, width, height)
+            drawn, wanted, _ignored = pixel_pair(image, photo, terms, x, y - f.HALO, width, height)
             absolute += tl.abs(drawn - wanted)
             unlike += tl.where(x < width, 1.0 - similarity, 0.0)
             squared += (drawn - wanted) * (drawn - wanted)
@@ -85,9 +87,11 @@ def differentiate_strips(
         b1, p1 = blurred_row(neighbours, 1, p1)
         b2, p2 = blurred_row(neighbours, 2, p2)
         if y - f.HALO >= top:
-            drawn, wanted = pixel_pair(image, photo, terms, x, y - f.HALO, width, height)
-            gradient = f.loss_gradient(drawn, wanted, (b0, b1, b2), tl.load(terms + 3), tl.load(terms + 4))
-            tl.store(d_image + tl.program_id(2) * size + (y - f.HALO) * width + x, gradient, x < width)
+            drawn, wanted, ignored = pixel_pair(image, photo, terms, x, y - f.HALO, width, height)
+            gradient = f.loss_gradient(drawn, wanted, (b0, b1, b2), tl.load(terms + f.TERM_L1), tl.load(terms + f.TERM_SSIM))
+            tl.store(
+                d_image + tl.program_id(2) * size + (y - f.HALO) * width + x, tl.where(ignored, 0.0, gradient), x < width
+            )
 
 
 def compare(image: Tensor, photo: Tensor, terms: Tensor, d_image: Tensor, buffers: Buffers) -> Tensor:

@@ -2,8 +2,9 @@
 
 from math import exp
 
-from .primitives import Value, Values, where
+from .primitives import Mask, Value, Values, where
 
+TERM_BACKGROUND, TERM_L1, TERM_SSIM, TERM_GAIN = 0, 3, 4, 5  # in the array of terms; the first and last have 3 values
 HALO = 5  # the window is 11 pixels wide, a Gaussian of deviation 1.5
 W0, W1, W2, W3, W4, W5 = (exp(-k * k / 4.5) / sum(exp(-j * j / 4.5) for j in range(-5, 6)) for k in range(6))
 MEAN_FLOOR = 0.01**2
@@ -11,9 +12,15 @@ VARIANCE_FLOOR = 0.03**2
 AS_GOOD_AS_EQUAL = 1e-6  # what rounding leaves between equal colours; it must not count as a sign
 
 
-def over(level: Value, alpha_level: Value, background: Value) -> Value:
-    """A channel of a photo with straight alpha, both from 0 to 255, over a background."""
-    return background + (level * (1.0 / 255.0) - background) * (alpha_level * (1.0 / 255.0))
+def is_ignored(level: Value, alpha_level: Value) -> Mask:
+    """White with no alpha, as `scenes.images` marks it."""
+    return level - alpha_level > 254.5
+
+
+def over(level: Value, alpha_level: Value, gain: Value, background: Value, drawn: Value) -> Value:
+    """A channel of a photo with straight alpha, both from 0 to 255, over a background; what was drawn if ignored."""
+    colour = background + (level * (gain * (1.0 / 255.0)) - background) * (alpha_level * (1.0 / 255.0))
+    return where(is_ignored(level, alpha_level), drawn, colour)
 
 
 def window(v: Values) -> Value:

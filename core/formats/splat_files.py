@@ -1,0 +1,90 @@
+"""Splat files of every format, and the folders that hold them. Nothing here needs PyTorch."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..camera import Array, Camera
+from ..errors import UserError
+from ..scenes.documents import read_json, reading
+from ..scenes.files import in_natural_order
+from ..scenes.scene import View
+from . import rows as r
+from .dot_splat import read_dot_splat, write_dot_splat
+from .ply import read_ply, write_compressed, write_ply
+from .sog import read_sog
+from .spz import read_spz, write_spz
+
+READERS = {".splat": read_dot_splat, ".spz": read_spz, ".sog": read_sog, ".json": read_sog}
+WRITERS = {".compressed.ply": write_compressed, ".splat": write_dot_splat, ".spz": write_spz}
+EXTENSIONS = (".ply", ".splat", ".spz", ".sog")
+HUGE = 30.0  # stands for an infinite logit or log scale
+
+
+@dataclass(frozen=True)
+class SplatFile:
+    rows: r.Rows
+    origin: Array  # [3] to add to the means
+    dropped: int  # rows with a value that is not a number, or with no rotation
+
+    @property
+    def degree(self) -> int:
+        return r.DEGREES[self.rows.shape[1] - 14]
+
+
+def read_splats(path: Path, flip: bool = False) -> SplatFile:
+    """`flip` turns them half round about x, since SPZ files circulate both ways up."""
+    suffix = path.suffix.lower()
+    if suffix not in EXTENSIONS and path.name != "meta.json":
+        raise UserError(f"{path} is not a splat file: those end in {', '.join(EXTENSIONS)}.")
+    with np.errstate(all="ignore"):
+        rows, origin = read_ply(path) if suffix == ".ply" else (READERS[suffix](path), np.zeros(3))
+        odd = np.flatnonzero(~np.isfinite(np.einsum("ij->i", rows)))
+        for part in (r.LOG_SCALES, r.LOGITS):
+            rows[odd, part] = np.nan_to_num(rows[odd, part], nan=np.nan, posinf=HUGE, neginf=-HUGE)
+        good = np.einsum("ij,ij->i", rows[:, r.QUATS], rows[:, r.QUATS]) > 1e-24
+        good[odd] &= np.isfinite(rows[odd]).all(1)
+    if dropped := len(good) - int(good.sum()):
+        rows = rows[good]
+    return SplatFile(r.flipped(rows), origin * (1, -1, -1), dropped) if flip else SplatFile(rows, origin, dropped)
+
+
+def write_splats(path: Path, rows: r.Rows, origin: Array, tell: r.Tell) -> None:
+    """In the format that the name ends in."""
+    if write := next((write for ending, write in WRITERS.items() if path.name.lower().endswith(ending)), None):
+        if origin.any():
+            raise UserError(f"{path.name} cannot hold map coordinates, which need doubles; write plain .ply.")
+        write(path, rows, tell)
+    elif path.suffix.lower() == ".ply":
+        write_ply(path, rows, origin)
+    else:
+        raise UserError(f"{path} must end in .ply, {', '.join(WRITERS)}: the formats that can be written.")
+
+
+def splat_files_at(path: Path) -> list[Path]:
+    """A file itself; the last iteration in an Inria output folder; a loose SOG; or a folder's numbered frames in order."""
+    if path.is_file():
+        return [path]
+    if iterations := in_natural_order(list(path.glob("point_cloud/iteration_*/point_cloud.ply"))):
+        return iterations[-1:]
+    if (path / "meta.json").is_file() and any(path.glob("*.webp")):
+        return [path / "meta.json"]
+    files = in_natural_order([file for file in path.glob("[!.]*") if file.suffix.lower() in EXTENSIONS])
+    if len({re.sub(r"\d+", "", file.name) for file in files}) > 1:
+        raise UserError(f"{path} holds splat files that are not frames of one sequence; name the one to open.")
+    return files
+
+
+def inria_views(folder: Path) -> list[View]:
+    """The cameras that an Inria output folder lists. It has no photos."""
+    views = []
+    if (file := folder / "cameras.json").is_file():
+        with reading(str(file), "Inria"):
+            for each in read_json(file):
+                pose = np.vstack([np.column_stack([np.array(each["rotation"], float), each["position"]]), [0, 0, 0, 1]])
+                width, height = int(each["width"]), int(each["height"])
+                camera = Camera(pose, float(each["fx"]), float(each["fy"]), width / 2, height / 2, width, height)
+                views.append(View(str(each["img_name"]), file, camera))
+    return views

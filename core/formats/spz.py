@@ -1,0 +1,98 @@
+"""Niantic's SPZ. Versions 1 to 4 are read and 3 is written. The file's axes are OpenGL's."""
+
+import gzip
+import struct
+import zlib
+from io import BufferedIOBase
+from pathlib import Path
+
+import numpy as np
+import zstandard
+from scipy.special import expit
+
+from ..errors import UserError
+from . import rows as r
+from .atomic import replacing
+from .ply_tables import as_bytes
+
+HEADER = struct.Struct("<4sIIBBBB")  # magic, version, count, degree, fractional bits, flags, streams
+COLOUR_GAIN = 0.15
+FINEST = 20  # fractional bits
+PIECE = 1 << 24  # bytes unpacked at a time, so that a header's claim is never allocated for
+
+
+def _read(stream: BufferedIOBase | zstandard.ZstdDecompressionReader, count: int, width: int) -> np.ndarray:
+    data = bytearray()
+    while len(data) < count * width:
+        if not (piece := stream.read(min(count * width - len(data), PIECE))):
+            raise EOFError
+        data += piece
+    return np.frombuffer(data, np.uint8).reshape(count, width)
+
+
+def _arrays(path: Path) -> tuple[int, int, list[np.ndarray]]:
+    with path.open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        magic, version, count, degree, bits, _, streams = HEADER.unpack(stream.read(HEADER.size))
+        if magic != b"NGSP":
+            raise UserError(f"{path} is not an SPZ file.")
+        if not 1 <= version <= 4 or degree > 3:
+            raise UserError(f"{path} is SPZ {version} of degree {degree}; versions 1 to 4 and degrees 0 to 3 are supported.")
+        r.check_count(path, count)
+        widths = [6 if version == 1 else 9, 1, 3, 3, 3 if version < 3 else 4, 3 * (degree + 1) ** 2 - 3]
+        if version < 4:
+            return version, bits, [_read(stream, count, width) for width in widths]
+        file.seek(*struct.unpack("<I", file.read(4)))
+        sizes = [size for size, _ in struct.iter_unpack("<QQ", file.read(16 * streams))] + [0] * 6
+        if sum(sizes) > path.stat().st_size:
+            raise EOFError
+        readers = (zstandard.ZstdDecompressor().stream_reader(file.read(size)) for size in sizes)
+        return version, bits, [_read(reader, count, width) for width, reader in zip(widths, readers, strict=False)]
+
+
+def read_spz(path: Path) -> r.Rows:
+    try:
+        version, bits, (positions, alphas, colours, scales, turns, higher) = _arrays(path)
+    except (EOFError, struct.error, zlib.error, gzip.BadGzipFile, zstandard.ZstdError):
+        raise UserError(f"{path} is cut short or damaged.") from None
+    if version == 1:
+        means = positions.view("<f2")
+    else:
+        means = (np.pad(positions.reshape(-1, 3, 3), ((0, 0), (0, 0), (1, 0))).view("<i4")[..., 0] >> 8) / 2.0**bits
+    if version < 3:
+        quats = r.from_smallest_three(np.full(len(turns), 3), (turns / 127.5 - 1) * 2**0.5)
+    else:
+        words = turns.view("<u4")
+        fields = (words >> np.array([20, 10, 0], np.uint32) & 1023).astype(np.float32)
+        quats = r.from_smallest_three(words[:, 0] >> 30, np.where(fields >= 512, 512 - fields, fields) / 511)
+    first, higher = (colours / np.float32(255) - 0.5) / COLOUR_GAIN, higher / np.float32(128) - 1
+    return r.flipped(
+        r.assembled(means, scales / np.float32(16) - 10, np.roll(quats, 1, 1), r.logits_of(alphas), first, higher)
+    )
+
+
+def write_spz(path: Path, rows: r.Rows, tell: r.Tell) -> None:
+    """Positions have 24 bits, and as many of them are fractional as the farthest splat allows."""
+    rows = r.flipped(rows.copy())
+    bits = min(int(np.floor(np.log2((2**23 - 1) / np.abs(rows[:, r.MEANS]).max(initial=1)))), FINEST)
+    typical = np.median(rows[:, r.LOG_SCALES].max(1)) if len(rows) else 0
+    if bits < 0 or 2.0**-bits > np.exp(typical) / 2 or not -9 < typical < 5:
+        raise UserError("These splats are too small, too large or too far from the origin for SPZ's numbers; write PLY.")
+    positions = as_bytes((rows[:, r.MEANS] * 2.0**bits).round(), "<i4").reshape(-1, 3, 4)[..., :3]
+    largest, others = r.smallest_three(np.roll(r.unit_quats(rows), -1, 1))
+    fields = (511 * np.abs(others) + 0.5).astype(np.uint32) + np.uint32(512) * (others < 0)
+    log_scales = np.maximum(
+        rows[:, r.LOG_SCALES], np.minimum(rows[:, r.LOG_SCALES].max(1, keepdims=True) - 2, -10)
+    )  # thin is thin enough
+    arrays = (
+        positions,
+        r.levels(255 * expit(rows[:, r.LOGITS]), "opacity", path, tell),
+        r.levels(255 * (COLOUR_GAIN * rows[:, r.FIRST] + 0.5), "colour", path, tell),
+        r.levels(16 * (log_scales + 10), "size", path, tell),
+        (largest << 30 | fields[:, 0] << 20 | fields[:, 1] << 10 | fields[:, 2]).astype("<u4"),
+        r.levels(128 * rows[:, r.HIGHER] + 128, "higher harmonics", path, tell),
+    )
+    with replacing(path) as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
+        packed.write(HEADER.pack(b"NGSP", 3, len(rows), r.DEGREES[rows.shape[1] - 14], bits, 0, 0))
+        for array in arrays:
+            packed.write(array.tobytes())

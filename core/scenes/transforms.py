@@ -1,0 +1,114 @@
+"""NeRF's JSON: transforms_train.json and its kin (Blender, D-NeRF), or one transforms.json (nerfstudio, instant-ngp).
+
+A frame's own values win over those at the top of the file.
+"""
+
+from functools import partial
+from math import pi, radians, tan
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from ..camera import OPENGL_FROM_OPENCV, Array
+from ..errors import UserError
+from ..formats.ply_tables import read_cloud
+from .documents import read_json, reading
+from .files import reduction_of
+from .scene import SPLITS, Lens, Scene, View, instants
+from .views import Views, check_count, radial_lens
+
+PERSPECTIVE = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL")
+OTHER_LENSES = ("latlong", "equirectangular", "orthographic", "ftheta_p0")
+
+
+def detect(folder: Path) -> bool:
+    return (folder / "transforms_train.json").is_file() or (folder / "transforms.json").is_file()
+
+
+def load(folder: Path) -> Scene:
+    views, files = Views(), [folder / f"transforms_{split}.json" for split in SPLITS]
+    if files[0].is_file():
+        contents: list[Any] = [read_json(file) if file.is_file() else {"frames": []} for file in files]
+        train, val, test = (_frames(*each, views) for each in zip(files, contents, strict=True))
+        name, file, content = "dnerf" if len(instants(train + val + test)) > 1 else "blender", files[0], contents[0]
+    else:
+        name, content = "nerfstudio", read_json(file := folder / "transforms.json")
+        train, val, test = _listed(file, content, _frames(file, content, views))
+    with reading(str(file), "NeRF"):
+        cloud = content.get("ply_file_path") and views.finder.find(folder, content["ply_file_path"])
+    points, colours = read_cloud(cloud or None)
+    return Scene(folder, name, train, val, test, points, colours, skipped=views.skipped)
+
+
+def _key(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/"))
+
+
+def _listed(file: Path, content: dict[str, Any], views: list[View]) -> list[list[View]]:
+    """Without a test list the validation views are the test views, and without a training list all others train."""
+    with reading(str(file), "nerfstudio"):
+        train, val, test = (set(map(_key, content.get(f"{split}_filenames") or ())) for split in SPLITS)
+        known = {_key(frame["file_path"]) for frame in content["frames"]}
+    if unknown := (train | val | test) - known:
+        raise UserError(f"{file} lists {min(unknown)} in a split, but has no such frame.")
+    chosen = (train or known - val - test, val if test else set(), test or val)
+    return [[view for view in sorted(views, key=lambda view: view.name) if _key(view.name) in names] for names in chosen]
+
+
+def _frames(file: Path, content: Any, views: Views) -> list[View]:
+    with reading(str(file), "NeRF"):
+        check_count(frames := content["frames"], file)
+        timed, made = any("time" in frame for frame in frames), []
+    for number, frame in enumerate(frames, 1):
+        with reading(f"Frame {number} of {file}", "NeRF"):
+            name, fields = frame["file_path"], {**content, **frame}
+            mask = views.finder.find(
+                file.parent, frame.get("mask_path") or str(_key(name).with_name(f"dynamic_mask_{_key(name).stem}"))
+            )
+            if frame.get("mask_path") and not mask:
+                raise UserError(f"The mask {frame['mask_path']} of frame {number} of {file} is missing.")
+            time = float(frame["time"]) if timed else 0.0
+            made += views.make(file.parent, name, _pose(frame["transform_matrix"]), partial(_lens, fields), time, mask)
+    return made
+
+
+def _pose(rows: Any) -> Array:
+    matrix = np.array(rows, np.float64)
+    if matrix.shape not in ((3, 4), (4, 4)):
+        raise ValueError("transform_matrix is not 4 rows of 4 numbers")
+    world_from_opengl_camera = np.eye(4)
+    world_from_opengl_camera[:3] = matrix[:3]
+    # A camera object that was scaled in Blender sees the same picture.
+    world_from_opengl_camera[:3, :3] /= np.sqrt(np.square(matrix[:3, :3]).sum(0) + 1e-60)
+    return world_from_opengl_camera @ OPENGL_FROM_OPENCV
+
+
+def _focal(fields: dict[str, Any], axis: str, side: float) -> float | None:
+    if f"fl_{axis}" in fields:
+        return float(fields[f"fl_{axis}"])
+    angle = radians(float(fields[f"{axis}_fov"])) if f"{axis}_fov" in fields else fields.get(f"camera_angle_{axis}")
+    if angle is not None and not 0 < float(angle) < pi:
+        raise ValueError(f"camera_angle_{axis} is {angle}, but must be in radians, between 0 and 3.14")
+    return None if angle is None else side / 2 / tan(float(angle) / 2)
+
+
+def _lens(fields: dict[str, Any], path: Path, width: int, height: int) -> Lens:
+    named = PurePosixPath(fields["file_path"].replace("\\", "/")).parent.name.casefold()
+    reduction = 1 if path.parent.name.casefold() == named else reduction_of(path.parent)  # only a reduced copy was found
+    wide, high = float(fields.get("w", width * reduction)), float(fields.get("h", height * reduction))
+    fx, fy = _focal(fields, "x", wide), _focal(fields, "y", high)
+    if fx is None and fy is None:
+        raise KeyError("camera_angle_x or fl_x")
+    intrinsics = (fx or fy or 0, fy or fx or 0, float(fields.get("cx", wide / 2)), float(fields.get("cy", high / 2)))
+    k1, k2, k3, k4, p1, p2 = map(
+        float, fields.get("distortion_params") or (fields.get(key) or 0 for key in ["k1", "k2", "k3", "k4", "p1", "p2"])
+    )
+    model = next((key for key in OTHER_LENSES if fields.get(key)), None) or fields.get("camera_model", "OPENCV")
+    if model == "OPENCV_FISHEYE" or fields.get("is_fisheye"):
+        return Lens("OPENCV_FISHEYE", round(wide), round(high), (*intrinsics, k1, k2, k3, k4))
+    if model not in PERSPECTIVE or k4:
+        raise UserError(
+            f"The lens of {path} is {'perspective with a k4' if model in PERSPECTIVE else model}, which is not supported."
+        )
+    return radial_lens(wide, high, intrinsics, k1, k2, p1, p2, k3)

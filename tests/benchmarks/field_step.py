@@ -1,0 +1,55 @@
+"""A step of a radiance field beside the same step in plain PyTorch, from the same values, mask and rays.
+
+    python -m tests.benchmarks.field_step RUN
+
+The plain one is the tests' twin: grid_sample on the samples that the mask leaves, autograd, and torch.optim.Adam.
+"""
+
+import sys
+import tempfile
+from statistics import median
+from time import perf_counter
+
+import torch
+
+from core.hexplane.batches import Batches
+from core.training.plan import Plan
+from core.training.trainer import Trainer
+from tests.fields import twin_of
+
+
+def seconds_of(step, repeats):
+    times = []
+    for _ in range(2 + repeats):
+        start = perf_counter()
+        step()
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+        times.append(perf_counter() - start)
+    return median(times[2:])
+
+
+def compare(trainer):
+    field = trainer.model.field
+    twin, occupied = twin_of(field), torch.from_numpy(field.voxel.occupied).to(trainer.kernels.device)
+    for plane in (*twin.density, *twin.appearance):  # channels first, as the authors keep them
+        plane.data = plane.data.permute(2, 0, 1).contiguous().permute(1, 2, 0)
+    optimiser, batches = twin.optimiser(), Batches(trainer._frames, False)
+    for group in optimiser.param_groups:
+        group["lr"] *= field.settings.field_decay
+
+    def plain():
+        rays, pixels = batches.draw(field.settings.rays, trainer.record.clock)
+        white, photo = torch.ones_like(rays[:, :3]), pixels / 255
+        colours = twin(field.space, occupied, field.stride, rays, white)[:3].T
+        optimiser.zero_grad()
+        ((colours - white.lerp(photo[:, :3], photo[:, 3:])).square().mean() + twin.variation()).backward()
+        optimiser.step()
+
+    ours, theirs = seconds_of(trainer.step, 100), seconds_of(plain, 10)
+    print(f"grid {field.grid}: ours {1e3 * ours:.1f} ms, plain PyTorch {1e3 * theirs:.0f} ms, {theirs / ours:.1f}×")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, Trainer(Plan.of(sys.argv[1], folder)) as trainer:
+        compare(trainer)
