@@ -37,6 +37,10 @@ class RunSettings:
     downscale: int = setting(1, "average squares of this many pixels a side", 1, fixed=True)
     background: str = setting("white", "what shows through transparency", choices=tuple(BACKGROUNDS), fixed=True)
     random_background: bool = setting(True, "train transparent photos over changing colours, which exposes haze")
+    exposure: str = setting(
+        "auto", "learn a gain for each camera or photo; auto is for fixed cameras only", choices=("auto", "on", "off")
+    )
+    triangulate: bool = setting(True, "find points in opaque photos if the scene has none", fixed=True)
     holdout: int | None = setting(None, "every Nth view by name is a test view, if the scene names none", 2, fixed=True)
     seed: int = setting(0, "of all random choices", 0, 2**63, fixed=True)
     save_every: float = setting(60.0, "seconds between saves", 0.1)
@@ -51,8 +55,6 @@ class GaussianSettings:
     harmonics_every: int = setting(4, "steps between updates of the higher harmonics", 1)
     random_points: int = setting(10_000, "how many to start from if the scene has no points", 1, 10**7, fixed=True)
     carve: bool = setting(True, "place random points only where the photos are opaque", fixed=True)
-    triangulate: bool = setting(True, "find points in opaque photos if the scene has none", fixed=True)
-    exposure: bool = setting(False, "learn a gain for each opaque photo, or each camera of a video")
     quarter_size_until: float = setting(0.1, "fraction of the run trained at a quarter of the image size", 0, 1)
     half_size_until: float = setting(0.35, "fraction of the run trained at no more than half the size", 0, 1)
     ssim_weight: float = setting(0.2, "share of 1 - SSIM in the loss; the rest is L1", 0, 1)
@@ -92,7 +94,7 @@ class DensitySettings:
 class MotionSettings:
     """motion (hexsplat)"""
 
-    nodes: int = setting(1024, "control points at which the HexPlane is read", 16, 10**6, fixed=True)
+    nodes: int = setting(2048, "control points at which the HexPlane is read", 16, 10**6, fixed=True)
     plane_size: int = setting(64, "cells along the finest planes' longest side", 4, 1024, fixed=True)
     time_size: int = setting(64, "cells along the finest planes' time axis", 4, 4096, fixed=True)
     plane_levels: int = setting(4, "sets of planes, each half as fine as the last", 1, 8, fixed=True)
@@ -103,7 +105,7 @@ class MotionSettings:
     motion_decay: float = setting(0.03, "last over first rate of both", 1e-6, 1)
     space_smoothness: float = setting(5e-3, "weight of the planes' squared differences along space")
     time_smoothness: float = setting(0.1, "weight of their squared second differences along time")
-    rigidity: float = setting(1.5, "weight of neighbouring control points moving as one body")
+    rigidity: float = setting(0.4, "weight of neighbouring control points moving as one body")
 
 
 @dataclass(frozen=True)
@@ -150,11 +152,13 @@ class FieldSettings:
     shader_rate: float = setting(4e-3, "first learning rate of the projections and the MLP", 0, 1)
     field_decay: float = setting(0.1, "last over first rate, and weight of total variation", 1e-6, 1)
     density_variation: float | None = setting(
-        None, "weight of the density's total variation; by default 1e-4 in a box, else 0.05"
+        None, "weight of the density's total variation; by default 1e-4 in a box, else 0.5"
     )
     appearance_variation: float | None = setting(None, "the same for appearance; by default 1e-4 in a box, else 0.01")
     time_order: int = setting(2, "variation along time is of differences (1) or of second differences (2)", 1, 2)
     time_variation: float = setting(30.0, "how many times more variation along time counts")
+    compactness: float | None = setting(None, "weight of the spread of a ray's weights; by default 0 in a box, else 0.01")
+    far_prior: float | None = setting(None, "first weight of a push away from the cameras; by default 0 in a box, else 2")
     depth_smoothness: float = setting(0.0, "weight of depth's roughness in patches seen from new poses")
     patches: int = setting(16, "such patches a step, of 8×8 pixels", 1, 512)
 
@@ -177,7 +181,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "random_points": 100_000,
         "carve": False,
         "triangulate": False,
-        "exposure": False,
+        "exposure": "off",
         "random_background": False,
         "quarter_size_until": 250 / 30_000,
         "half_size_until": 500 / 30_000,
@@ -232,6 +236,9 @@ FIELD_PRESETS: dict[str, dict[str, Any]] = {
         "field_decay": 0.1,
         "density_variation": 1e-4,
         "appearance_variation": 1e-4,
+        "compactness": 0.0,
+        "exposure": "off",
+        "far_prior": 0.0,
         "time_order": 1,
         "time_variation": 2.0,
     },
@@ -293,8 +300,10 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
 
     def in_space(self, boxed: bool) -> Self:
         """With what was left open settled. Where every ray hits something, softplus would wall in the cameras."""
-        usual = (12_288, 1e-4, 1e-4) if boxed else (4096, 0.05, 0.01)
-        settled: dict[str, Any] = dict(zip(("rays", "density_variation", "appearance_variation"), usual, strict=True))
+        usual = (12_288, 1e-4, 1e-4, 0.0, 0.0) if boxed else (4096, 0.5, 0.01, 0.01, 2.0)
+        settled: dict[str, Any] = dict(
+            zip(("rays", "density_variation", "appearance_variation", "compactness", "far_prior"), usual, strict=True)
+        )
         activation = ("softplus" if boxed else "relu") if self.activation == "auto" else self.activation
         return replace(
             self, activation=activation, **{name: each for name, each in settled.items() if getattr(self, name) is None}

@@ -32,11 +32,12 @@ class Batches:
         self._frames, device = frames, frames.pixels.device
         self._lenses = torch.from_numpy(np.array(list(map(lens_of, frames.cameras, frames.times.tolist())))).to(device)
         self._widths = torch.tensor([camera.width for camera in frames.cameras], device=device)
+        self._video_of = torch.from_numpy(frames.video_of).to(device)
         self._sizes = np.array([camera.width * camera.height for camera in frames.cameras])
-        self._video = _Video(frames) if importance and 1 < len(frames.videos) <= len(frames) / 3 else None
+        self._video = _Video(frames) if importance and frames.from_fixed_cameras else None
 
-    def draw(self, count: int, clock: Clock) -> tuple[Tensor, Tensor]:
-        """Rays [count, RAY], and their pixels [count, 4] as 8-bit RGBA."""
+    def draw(self, count: int, clock: Clock) -> tuple[Tensor, Tensor, Tensor]:
+        """Rays [count, RAY], their pixels [count, 4] as 8-bit RGBA, and their views' places in `Frames.videos`."""
         random, video, device = clock.random("rays"), self._video, self._widths.device
         stage = int(np.searchsorted(STAGES, clock.progress, "right"))
         pool = video.key_frames if video and stage == 0 else np.arange(len(self._frames))
@@ -50,7 +51,7 @@ class Batches:
             chosen = chosen[:, torch.searchsorted(mass, marks).clamp_(max=len(mass) - 1)]
         rays = rays_of(self._lenses.index_select(0, chosen[0]), chosen[1], self._widths[chosen[0]])
         rays[:, RAY_JITTER] = torch.from_numpy(random.random(count, np.float32)).to(device)
-        return rays, self._frames.pixels.index_select(0, chosen[2])
+        return rays, self._frames.pixels.index_select(0, chosen[2]), self._video_of[chosen[0]]
 
     def patches(self, count: int, extent: Extent, clock: Clock) -> Tensor:
         """[count × PATCH², RAY] rays from poses between a training camera and a near one, looking about at the focus."""

@@ -35,12 +35,12 @@ class Space:
             name = "box" if transparent else "ndc" if least > FORWARD else "spherical"
         if name == "box":
             size = np.subtract(extent.high, extent.low)
-            return cls(BOX, np.column_stack([np.eye(3), np.negative(extent.low)]) / size[:, None], size, extent.near)
+            return cls(BOX, np.column_stack([np.eye(3), np.negative(extent.low)]) / size[:, None], size, 0.01 * extent.scale)
         if name == "spherical":
             seam = np.subtract(extent.focus, extent.eye)  # longitude wraps on the far side
             across = unit(np.cross(seam + 1e-6 * cameras[0].axes[1], extent.up))
             axes = np.array([np.cross(across, extent.up), across, extent.up]) / (CORE * np.linalg.norm(seam))
-            return cls(SPHERICAL, np.column_stack([axes, -axes @ extent.focus]), np.array([2.0, 1, 1]), extent.closest / 2)
+            return cls(SPHERICAL, np.column_stack([axes, -axes @ extent.focus]), np.array([2.0, 1, 1]), extent.closest)
         if least < 0.5:
             raise UserError("--space ndc needs cameras that all face one way, and these do not.")
         return cls._ndc(cameras, extent)
@@ -61,7 +61,7 @@ class Space:
         slopes = (local[:, :2] / local[:, 2:].clip(1)).clip(-3, 3)
         low, size = slopes.min(0), np.ptp(slopes, axis=0)
         axes[:2] = (axes[:2] - low[:, None] * axes[2]) / size[:, None]
-        return cls(NDC, np.column_stack([axes, -axes @ eye]), np.append(size, NDC_DEPTH * size.max()), extent.near)
+        return cls(NDC, np.column_stack([axes, -axes @ eye]), np.append(size, NDC_DEPTH * size.max()), 0.01 * extent.scale)
 
     def tensor(self) -> Tensor:
         return torch.tensor([self.kind, *self.local_from_world.ravel(), *self.aspect, self.nearest], dtype=torch.float64)

@@ -89,11 +89,21 @@ class Trace:
             each[length:] = 0
         return lists
 
-    def backward(self, gradients: Tensor) -> None:
-        """Give the field the gradients [rays, 4] at the colours and at the weighted sums of depth."""
+    def backward(self, gradients: Tensor, d_spread: float = 0.0) -> None:
+        """Give the field the gradients [rays, 4] at the colours and at the weighted sums of depth, and that at
+        the spread of each ray's weights."""
         field, count = self._field, len(gradients)
         (d_colours,), kept = self._lists(self._shaded, d_colours=3), self._lists(self._kept, kept_points=4, d_features=1)
-        arguments: tuple[Tensor | int, ...] = (*self._rays, count, self._colours, self.planes, gradients, d_colours, *kept)
+        arguments: tuple[Tensor | int, ...] = (
+            *self._rays,
+            count,
+            self._colours,
+            self.planes,
+            gradients,
+            field.kernels.floats([d_spread]),
+            d_colours,
+            *kept,
+        )
         field.kernels.backend.each_row("uncomposite", count, 1, *arguments)
         field.colours_backward(self._points, d_colours)
         field.density_backward(*kept)

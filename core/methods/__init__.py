@@ -17,7 +17,7 @@ from ..schedule import Clock
 from ..settings import Settings
 from ..splats.rasterizer import Colour, Picture
 from ..splats.splats import Cloud, Splats
-from ..splats.start import first_splats
+from ..splats.start import first_splats, with_points
 from .gaussians import Gaussians
 from .hexsplat import Hexsplat, first_views
 from .radiance import Radiance
@@ -75,9 +75,13 @@ def restore(kernels: Kernels, extent: Extent, settings: Settings, state: dict[st
 
 def start(
     kernels: Kernels, extent: Extent, settings: Settings, scene: Scene, frames: Frames, report: Callable[[str, float], None]
-) -> Method:
+) -> tuple[Method, Scene]:
+    """An untrained model, whose extent may be better than the one given, and the scene with any points found."""
+    among = first_views(frames.times).tolist()
+    if settings.method == "gaussians" and not frames.from_fixed_cameras:
+        among = list(range(len(frames)))
+    scene, extent = with_points(scene, extent, settings, frames, among, partial(report, "Finding points"))
     if settings.method == "hexplane":
-        return Radiance.start(kernels, extent, settings, frames)
-    among = first_views(frames.times) if settings.method == "hexsplat" else np.arange(len(frames))
-    splats = first_splats(extent, settings, scene, frames, among.tolist(), partial(report, "Finding points"))
-    return restore(kernels, extent, settings, {"gaussians.values": splats.rows()})
+        return Radiance.start(kernels, extent, settings, frames), scene
+    rows = first_splats(scene, extent, settings, frames, among).rows()
+    return restore(kernels, extent, settings, {"gaussians.values": rows}), scene

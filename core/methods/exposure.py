@@ -4,24 +4,36 @@ import torch
 from torch import Tensor
 
 from ..scenes.frames import Frames
+from ..schedule import Clock
 
-RATE = 0.2  # of the gap in mean colour between picture and photo that one visit closes
+RATE = 0.2  # of the gap in mean colour between picture and photo that one step closes
 LIMIT = 1.0  # on a log gain
-EVERY = 8  # pixels along each side that are looked at
+DOUBT = 10.0  # added to both sums of colour, so that a few pixels move a gain little
+FROM = 0.02  # fraction of the run; before it the picture says nothing of the photo
 
 
 class Exposure:
+    """Gains go by a view's place in `Frames.videos`. Their mean is kept at 1, which is what gets rendered."""
+
     def __init__(self, state: dict[str, Tensor], device: torch.device) -> None:
-        self.log_gains = state.get("exposure.log_gains", torch.zeros(0, 3)).to(device)
+        self._log_gains = state.get("exposure.log_gains", torch.zeros(0, 3)).to(device)
 
-    def gains(self, frames: Frames, index: int) -> Tensor:
-        """[3] what this view's photo is to be multiplied by. Their mean is kept at 1, which is what gets rendered."""
-        if len(self.log_gains) != len(frames.videos):
-            self.log_gains = self.log_gains.new_zeros(len(frames.videos), 3)
-        return (self.log_gains[frames.video_of[index]] - self.log_gains.mean(0)).exp()
+    def state(self) -> dict[str, Tensor]:
+        return {"exposure.log_gains": self._log_gains.clone()}
 
-    def learn(self, frames: Frames, index: int, image: Tensor, photo: Tensor, gains: Tensor) -> None:
-        pixels, own = photo[::EVERY, ::EVERY].flatten(0, 1).float(), self.log_gains[frames.video_of[index]]
-        usable = ((pixels[:, 3] == 255) & (pixels[:, :3].amax(1) < 250)).float()  # a clipped pixel says nothing of its gain
-        drawn, wanted = image[:3, ::EVERY, ::EVERY].flatten(1) @ usable, usable @ pixels[:, :3] * gains / 255
-        own.add_(((drawn + 1) / (wanted + 1)).log(), alpha=RATE).clamp_(-LIMIT, LIMIT)
+    def gains(self, frames: Frames, setting: str) -> Tensor | None:
+        """[videos, 3] what the photos are to be multiplied by, if anything."""
+        if setting == "off" or (setting == "auto" and (frames.has_transparency or not frames.from_fixed_cameras)):
+            return None
+        if len(self._log_gains) != len(frames.videos):
+            self._log_gains = self._log_gains.new_zeros(len(frames.videos), 3)
+        return (self._log_gains - self._log_gains.mean(0)).exp()
+
+    def learn(self, clock: Clock, gains: Tensor, videos: Tensor, drawn: Tensor, pixels: Tensor) -> None:
+        """From colours [N, 3] drawn for pixels [N, 4] of these videos [N]."""
+        if clock.progress > FROM:
+            usable = (pixels[:, 3:] == 255) & (pixels[:, :3] < 250)  # a clipped value says nothing of its gain
+            ours, theirs = (
+                torch.zeros_like(gains).index_add_(0, videos, each * usable) for each in (drawn, pixels[:, :3] / 255)
+            )
+            self._log_gains.add_(((ours + DOUBT) / (theirs * gains + DOUBT)).log(), alpha=RATE).clamp_(-LIMIT, LIMIT)

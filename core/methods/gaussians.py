@@ -24,6 +24,7 @@ from ..splats.splats import Splats, rows_of, table_of, table_of_splats
 from .exposure import Exposure
 
 FAINT = 0.05  # opacity below which a prune that the user asks for removes a Gaussian
+SPARSELY = 8  # exposure is judged from every so many pixels along each side
 SHORTEST_ROUND = 25  # steps; fewer say little about where Gaussians are missing
 
 
@@ -55,9 +56,11 @@ class Gaussians:
     def state(self) -> dict[str, Tensor]:
         tables = {**vars(self._state), "statistics": self._statistics}
         counters = torch.tensor([self._rounds, self._resets, self._round_step])
-        return {"gaussians.counters": counters, "exposure.log_gains": self._exposure.log_gains.clone()} | {
-            f"gaussians.{k}": rows_of(v, self.count) for k, v in tables.items()
-        }
+        return (
+            self._exposure.state()
+            | {"gaussians.counters": counters}
+            | {f"gaussians.{k}": rows_of(v, self.count) for k, v in tables.items()}
+        )
 
     @property
     def slots(self) -> int:
@@ -75,7 +78,7 @@ class Gaussians:
         self, camera: Camera, time: float, background: Colour, crop: Crop | None = None, poses: Tensor | None = None
     ) -> Picture:
         return Picture(
-            rasterize(self.kernels, self._state.values, camera, background, self.extent.near, poses, crop=crop)[0]
+            rasterize(self.kernels, self._state.values, camera, background, self.extent.near(camera), poses, crop=crop)[0]
         )
 
     def contents(self, time: float, poses: Tensor | None = None) -> Splats:
@@ -111,14 +114,20 @@ class Gaussians:
         if settings.random_background and frames.has_transparency:
             background = tuple(clock.random("background").random(3).tolist())
         degree = min(clock.periods(settings.band_every), settings.sh_degree)
-        image, raster = rasterize(kernels, state.values, camera, background, self.extent.near, poses, degree, planes=3)
-        gains = self._exposure.gains(frames, index) if settings.exposure and not frames.has_transparency else None
-        errors, d_image = kernels.compare(image, photo, background, settings.ssim_weight, gains)
+        image, raster = rasterize(
+            kernels, state.values, camera, background, self.extent.near(camera), poses, degree, planes=3
+        )
+        gains = self._exposure.gains(frames, settings.exposure)
+        video = frames.video_of[index]
+        errors, d_image = kernels.compare(
+            image, photo, background, settings.ssim_weight, None if gains is None else gains[video]
+        )
         absolute, unlike, _ = errors.tolist()
         if not isfinite(loss := (1 - settings.ssim_weight) * absolute + settings.ssim_weight * unlike):
             return loss
-        if gains is not None and progress > settings.densify_from:
-            self._exposure.learn(frames, index, image, photo, gains)
+        if gains is not None:
+            drawn, pixels = image[:, ::SPARSELY, ::SPARSELY].flatten(1).T, photo[::SPARSELY, ::SPARSELY].flatten(0, 1)
+            self._exposure.learn(clock, gains, torch.full((len(drawn),), video, device=drawn.device), drawn, pixels)
 
         correction = adam_terms(1, clock.step)[0]
         position = clock.decayed(settings.position_rate * self.extent.scale, settings.position_decay)

@@ -25,9 +25,11 @@ from ..schedule import Clock
 from ..settings import BACKGROUNDS, Settings
 from ..splats.rasterizer import Colour, Picture
 from ..splats.splats import Cloud
+from .exposure import Exposure
 
 LONE_SHARE = 0.24  # nodes along time for each instant, if one camera saw each; more only learn the views by heart
 MOST_TIME_NODES = 300
+FAR_POWER, FAR_DECAY = 8, 0.01  # how fast the push away from the camera fades with depth, and over the run
 SOLID = 0.1  # alpha over half a cell above which a node is exported
 OVERLAY_NODES = 96
 
@@ -61,7 +63,7 @@ class Radiance:
         if not held:
             self.field.start(Clock(0, 0, settings.seed).random("field"))
         self._batches: Batches | None = None
-        self.gauge = 0.0
+        self._exposure, self.gauge = Exposure(state, kernels.device), 0.0
 
     @classmethod
     def start(cls, kernels: Kernels, extent: Extent, settings: Settings, frames: Frames) -> Self:
@@ -84,7 +86,7 @@ class Radiance:
         }
         for part, parameters in self.field.held.items():
             state |= parameters.state(f"field.{part}")
-        return state
+        return state | self._exposure.state()
 
     def draw(self, camera: Camera, time: float, background: Colour, crop: Crop | None = None) -> Picture:
         return Picture(trace_picture(self.field, camera, time, background, crop))
@@ -112,7 +114,7 @@ class Radiance:
         settings, field = self._settings, self.field
         self._batches = self._batches or Batches(frames, settings.importance)
         count = -(-(settings.rays or 0) // LANES) * LANES
-        rays, pixels = self._batches.draw(count, clock)
+        rays, pixels, videos = self._batches.draw(count, clock)
         if settings.depth_smoothness:
             rays = torch.cat([rays, self._batches.patches(settings.patches, self.extent, clock)])
         backgrounds = field.kernels.floats(BACKGROUNDS[settings.background]).repeat(len(rays), 1)
@@ -120,15 +122,22 @@ class Radiance:
             backgrounds = torch.from_numpy(clock.random("background").random((len(rays), 3), np.float32)).to(rays.device)
 
         trace, photo = Trace(field, rays, backgrounds), pixels / 255
+        if (gains := self._exposure.gains(frames, settings.exposure)) is not None:
+            photo[:, :3] *= gains[videos]
         errors = trace.planes[:3, :count].T - backgrounds[:count].lerp(photo[:, :3], photo[:, 3:])
         errors *= heeded(pixels)[:, None]
         if not isfinite(loss := errors.square().mean().item()):
             return loss
+        if gains is not None:
+            self._exposure.learn(clock, gains, videos, trace.planes[:3, :count].T, pixels)
         gradients = rays.new_zeros(len(rays), 4)
         gradients[:count, :3] = errors * (2 / errors.numel())
+        if settings.far_prior:  # without it, few cameras each get their picture painted just in front of them
+            nearness = (self.extent.scale / (trace.planes[4, :count] + self.extent.scale)) ** FAR_POWER
+            gradients[:count, 3] = nearness * -clock.decayed(settings.far_prior / (count * self.extent.scale), FAR_DECAY)
         if settings.depth_smoothness:
             gradients[count:, 3] = settings.depth_smoothness * roughness_gradient(trace.planes[4, count:], self.extent.scale)
-        trace.backward(gradients)
+        trace.backward(gradients, (settings.compactness or 0) / count)
         field.descend(clock.step - self._grown_at, clock.decayed(1, settings.field_decay))
         self.gauge = 1 - trace.read / max(trace.passed, 1)
         return loss

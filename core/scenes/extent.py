@@ -25,9 +25,9 @@ class Extent:
     scale: float  # the length that rates and thresholds are shares of: about the cameras' distance
     origin: Triple = (0.0, 0.0, 0.0)  # added to every coordinate that is exported
 
-    @property
-    def near(self) -> float:
-        return 0.01 * self.scale
+    def near(self, camera: Camera) -> float:
+        """The depth before which nothing is drawn. It shrinks as the camera closes in on the focus."""
+        return max(min(self.closest, 0.3 * float(np.linalg.norm(camera.eye - self.focus))), 0.01 * self.scale)
 
     @classmethod
     def of_capture(cls, cameras: list[Camera], points: Array, depths: tuple[float, float] | None = None) -> Self:
@@ -59,12 +59,11 @@ class Extent:
         # Of the cameras, one that has the focus straight ahead and looks slightly down on it.
         towards = (focus - eyes) / np.linalg.norm(focus - eyes, axis=1, keepdims=True).clip(1e-30)
         best = cameras[np.argmax(10 * (towards * forwards).sum(1) - np.abs(forwards @ up + 0.35))]
-        closest = 0.75 * depths[0] if depths else 0.25 * distance
+        closest = 0.75 * depths[0] if depths else 0.1 * distance
         if len(points) >= 100:
             sample = points[:: len(points) // 2000 + 1]
-            closest = 0.75 * np.percentile(
-                [np.linalg.norm(sample - eye, axis=1) for eye in eyes[:: len(eyes) // 50 + 1]], 0.5
-            )
+            seen = ((sample[c.project(sample)[1]] - c.eye) @ c.axes[2] for c in cameras[:: len(cameras) // 500 + 1])
+            closest = 0.75 * min((np.percentile(each, STRAY) for each in seen if len(each)), default=0)
         closest = max(float(closest), 0.01 * scale)
         return cls(triple(low), triple(high), triple(focus), triple(best.eye), triple(up), best.fov, closest, scale)
 

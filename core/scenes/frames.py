@@ -94,6 +94,10 @@ class Frames:
             videos[camera.world_from_camera.tobytes(), camera.fx, camera.width, camera.height].append(index)
         return list(videos.values())
 
+    @property
+    def from_fixed_cameras(self) -> bool:
+        return 1 < len(self.videos) <= len(self) / 3
+
     @cached_property
     def video_of(self) -> np.ndarray:
         """For each view, its place in `videos`."""

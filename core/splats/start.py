@@ -1,6 +1,7 @@
 """The Gaussians that training starts from."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -25,29 +26,33 @@ NEIGHBOURS = 5
 TRIES = 40  # random points drawn for each one kept by carving
 
 
-def first_splats(
-    extent: Extent, settings: Settings, scene: Scene, frames: Frames, among: list[int], report: Callable[[float], None]
-) -> Splats:
-    """On the scene's points. With too few, they are made up from the photos `among` and then at random."""
-    random, clouds = Clock(0, 0, settings.seed).random("start"), [(scene.points, scene.colours)]
-    if len(scene.points) < FEWEST_POINTS:
+def with_points(
+    scene: Scene, extent: Extent, settings: Settings, frames: Frames, among: list[int], report: Callable[[float], None]
+) -> tuple[Scene, Extent]:
+    """If a real capture has no points, those that its photos `among` agree on, and the extent that they show."""
+    if len(scene.points) >= FEWEST_POINTS or not settings.triangulate or frames.has_transparency or len(among) < 3:
+        return scene, extent
+    factor = max(frames.cameras[0].width, frames.cameras[0].height) // TRIANGULATED_SIDE
+    shots = (frames.shot(index, factor) for index in among[:: -(-len(among) // TRIANGULATED_VIEWS)])
+    points, colours = triangulate([(camera, photo.cpu().numpy()) for camera, photo in shots], report)
+    if len(points) < FEWEST_POINTS:
+        return scene, extent
+    extent = replace(Extent.of_capture([view.camera for view in scene.train], points, scene.depths), origin=extent.origin)
+    more = guessed_points(
+        points, max(settings.random_points - len(points), 0), frames, among, Clock(0, 0, settings.seed).random("guess")
+    )
+    return replace(scene, points=np.vstack([points, more[0]]), colours=np.vstack([colours, more[1]])), extent
+
+
+def first_splats(scene: Scene, extent: Extent, settings: Settings, frames: Frames, among: list[int]) -> Splats:
+    """On the scene's points, or at random where it has too few."""
+    random, points, colours = Clock(0, 0, settings.seed).random("start"), scene.points, scene.colours
+    if len(points) < FEWEST_POINTS:
         if settings.carve and frames.has_transparency:
-            clouds.append(carved_points(extent, settings.random_points, frames, among, random))
+            more = carved_points(extent, settings.random_points, frames, among, random)
         else:
-            if settings.triangulate and not frames.has_transparency and len(among) > 2:
-                factor = max(frames.cameras[0].width, frames.cameras[0].height) // TRIANGULATED_SIDE
-                shots = (frames.shot(index, factor) for index in among[:: -(-len(among) // TRIANGULATED_VIEWS)])
-                clouds.append(triangulate([(camera, photo.cpu().numpy()) for camera, photo in shots], report))
-            found = sum(len(points) for points, _ in clouds)
-            if found < settings.random_points:
-                clouds.append(
-                    random_points(extent, settings.random_points - found, random)
-                    if found < FEWEST_POINTS
-                    else guessed_points(
-                        np.vstack([points for points, _ in clouds]), settings.random_points - found, frames, among, random
-                    )
-                )
-    points, colours = map(np.vstack, zip(*clouds, strict=True))
+            more = random_points(extent, settings.random_points, random)
+        points, colours = np.vstack([points, more[0]]), np.vstack([colours, more[1]])
     chosen = random.permutation(len(points))[: settings.max_gaussians]
     chosen = chosen[spatial_order(torch.from_numpy(points[chosen])).numpy()]
     return splats_at(points[chosen], colours[chosen], settings.sh_degree, extent.scale)
@@ -61,7 +66,7 @@ def guessed_points(
     for index in (chosen := random.permutation(among)[:CARVING_VIEWS]):
         camera, photo = frames.shot(index)
         pixels, inside = camera.project(known)
-        if inside.sum() >= NEIGHBOURS:
+        if count and inside.sum() >= NEIGHBOURS:
             places = random.random((-(-count // len(chosen)), 2)) * (camera.width, camera.height)
             depths = ((known[inside] - camera.eye) @ camera.axes[2])[KDTree(pixels[inside]).query(places, NEIGHBOURS)[1]]
             points.append(np.array(list(map(camera.unproject, *places.T, np.quantile(depths, 0.75, 1)))))

@@ -76,7 +76,7 @@ class Easel:
         else:
             splats = looks.centres(splats, camera) if look == "centres" else looks.ellipsoids(splats)
         more: dict[str, Any] = {"crop": request.crop, "hardness": looks.HARDNESS.get(look, 0.0)}
-        return Picture(rasterize(self._kernels, splats.table(), camera, background, model.extent.near, **more)[0])
+        return Picture(rasterize(self._kernels, splats.table(), camera, background, model.extent.near(camera), **more)[0])
 
     def bands(self, request: Request, camera: Camera, rough: Picture | None = None, pixels: int = BAND) -> Iterator[Picture]:
         """The picture as it is filled in, over an enlarged `rough` one. The last is whole."""

@@ -50,7 +50,8 @@ class Trainer:
         if warning := skipped_warning([*scene.skipped, *self._frames.damaged, *self._watched.damaged]):
             tell(warning)
         if not plan.source:
-            self.model = methods.start(kernels, self.record.extent, settings, scene, self._frames, report)
+            self.model, self.scene = methods.start(kernels, self.record.extent, settings, scene, self._frames, report)
+            self.record = replace(self.record, extent=self.model.extent)
         self._losses: list[float] = []
         self._rejected, self._warm = 0, False
         self._saving: Future[None] | None = None

@@ -39,7 +39,7 @@ def compare(trainer):
         group["lr"] *= field.settings.field_decay
 
     def plain():
-        rays, pixels = batches.draw(field.settings.rays, trainer.record.clock)
+        rays, pixels, _ = batches.draw(field.settings.rays, trainer.record.clock)
         white, photo = torch.ones_like(rays[:, :3]), pixels / 255
         colours = twin(field.space, occupied, field.stride, rays, white)[:3].T
         optimiser.zero_grad()

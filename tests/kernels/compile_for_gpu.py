@@ -54,7 +54,7 @@ def launch_everything():
     scene = open_scene(DEMO)
     frames = Frames(scene.train[:2], 8, kernels.device)
     for method in ("hexsplat", "hexplane"):
-        model = start(
+        model, _ = start(
             kernels, EXTENT, Settings(method=method, random_points=50, first_grid=4, last_grid=4), scene, frames, print
         )
         model.draw(odd_camera(), 0.5, (1, 1, 1))

@@ -65,12 +65,12 @@ def assert_step_matches_twin(kernels, space, chosen, camera):
     rays, twin = some_rays(camera), twin_of(field).cpu().double()
     backgrounds, gradients = torch.rand(len(rays), 7, generator=torch.Generator().manual_seed(1)).sub(0.3).split([3, 4], 1)
     expected = twin(field.space, torch.from_numpy(field.voxel.occupied), field.stride, rays.double(), backgrounds)
-    ((expected[[0, 1, 2, 4]].T * gradients).sum() + twin.variation()).backward()
+    ((expected[[0, 1, 2, 4]].T * gradients).sum() + twin.variation() + 3 * twin.spread(field.stride)).backward()
     assert 0.1 < expected[3].mean() < 0.99
 
     trace = Trace(field, rays.to(kernels.device), backgrounds.contiguous().to(kernels.device))
     assert_close(trace.planes.cpu().double(), expected, rtol=1e-3, atol=3e-4)
-    trace.backward(gradients.contiguous().to(kernels.device))
+    trace.backward(gradients.contiguous().to(kernels.device), 3)
     field.descend(0, 1.0)
     wanted = [*twin.density, *twin.appearance, twin.basis, twin.projection, twin.offset, *twin.mlp]
     for first_moment, parameter in zip(flat(unpacked(field, "first")), wanted, strict=True):

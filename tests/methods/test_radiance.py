@@ -88,7 +88,7 @@ def test_rays_carry_their_own_pixels_and_later_stages_prefer_what_changes(tmp_pa
         frames.shot(index)[1][:8, :8, 2] = 255 * (view.time == 0.5) + 100 * (view.time == 1)  # 1% of each picture flickers
 
     def flickering(importance, progress):
-        rays, pixels = Batches(frames, importance).draw(8192, Clock(0, progress, 0))
+        rays, pixels, _ = Batches(frames, importance).draw(8192, Clock(0, progress, 0))
         own = (rays[:, :3] - torch.tensor(views[0].camera.eye)).norm(dim=1) < 1e-4
         columns, rows = views[0].camera.project((rays[own, :3] + rays[own, 3:6]).numpy())[0].astype(int).T
         assert (frames.shot(0)[1][rows, columns, 0] == pixels[own, 0]).all()

@@ -89,9 +89,15 @@ class Radiance(torch.nn.Module):
         shaded, colours = weights > self.settings.shade_above, torch.full_like(points[..., :3], 0.5)
         headings = torch.nn.functional.normalize(rays[:, 3:6])[:, None].expand_as(colours)
         colours[shaded] = self.colour(points[shaded], headings[shaded])
+        self.weights = weights
         alpha = weights.sum(1, keepdim=True)
         colour = (weights[..., None] * colours).sum(1) + (1 - alpha) * backgrounds
         return torch.cat([colour, alpha, (weights * depths).sum(1, keepdim=True)], 1).T
+
+    def spread(self, stride):
+        """Of the last rays' weights."""
+        u = stride * torch.arange(self.weights.shape[1]).to(self.weights)
+        return ((self.weights @ (u[:, None] - u).abs()) * self.weights).sum()
 
     def variation(self):
         def of(planes):

@@ -109,7 +109,7 @@ def test_drifting_exposure_is_learned(cpu, tmp_path):
     (scene / "transforms_train.json").write_text(json.dumps(content))
     chosen = {
         "method": "gaussians",
-        "exposure": True,
+        "exposure": "on",
         "sh_degree": 0,
         "steps": 500,
         "triangulate": False,

@@ -32,7 +32,7 @@ def test_the_near_side_follows_the_pointer():
 
 def test_no_amount_of_zoom_reaches_the_pivot():
     assert HOME.zoomed(3).zoomed(-3).distance == pytest.approx(HOME.distance)
-    assert HOME.zoomed(1000).distance > EXTENT.near
+    assert HOME.zoomed(1000).distance > 0.01 * EXTENT.scale
 
 
 def test_frame_steps_visit_the_captured_instants_and_wrap():

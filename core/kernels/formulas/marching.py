@@ -33,8 +33,9 @@ RAY = 8  # floats: the eye, the direction per unit of depth, then
 RAY_TIME = 6
 RAY_JITTER = 7  # where in its first stride the first sample is, from 0 to 1
 
-SAMPLE = 6  # floats: the place in the cube, then
+SAMPLE = 7  # floats: the place in the cube, then
 SAMPLE_DEPTH, SAMPLE_WEIGHT, SAMPLE_SLOPE = range(3, 6)  # the weight is negated if the sample is not shaded
+SAMPLE_U = 6  # along the ray, from its first sample
 
 KEPT, SHADED, READ, PASSED = range(4)  # columns of `counts`; PASSED is how many samples there are if none is skipped
 UNSHADED = 0.5  # the colour of samples that are not shaded; a grey, so that an empty field has a gradient on any background
@@ -90,6 +91,7 @@ def march(
                 shading = weight > fetch(space, LIGHTEST)
                 put3(samples, at, point, keeping)
                 put3(samples, at + SAMPLE_DEPTH, (depth, where(shading, weight, -weight), slope), keeping)
+                put(samples, at + SAMPLE_U, k * stride, keeping)
                 light, depths = light - weight, depths + weight * depth
                 kept += where(keeping, 1, 0)
                 shaded += where(shading, 1, 0)
@@ -145,11 +147,23 @@ def composite(
     put(planes, 2 * count + i, colour[2], i >= 0)
 
 
+def spread_of(i: Index, capacity: int, samples: Floats, length: Index) -> Values:
+    """Over a ray's samples: the sum of w u, and the sum over all pairs of w w' |u - u'| (Barron et al. 2022)."""
+    weights, moments, spread, k = blank(i), blank(i), blank(i), 0 * i
+    while anywhere(k < length):
+        at = (i * capacity + k) * SAMPLE
+        weight = where(k < length, magnitude(fetch(samples, at + SAMPLE_WEIGHT)), 0.0)
+        u = where(k < length, fetch(samples, at + SAMPLE_U), 0.0)
+        spread += 2.0 * weight * (u * weights - moments)
+        weights, moments, k = weights + weight, moments + weight * u, k + 1
+    return moments, spread
+
+
 def uncomposite(
     i: Index, group: Index, rays: Floats, capacity: int, samples: Floats, counts: Ints, ends: Ints, count: int,
-    colours: Floats, planes: Floats, gradients: Floats, d_colours: Floats, points: Floats, d_features: Floats,
+    colours: Floats, planes: Floats, gradients: Floats, d_spread: Floats, d_colours: Floats, points: Floats, d_features: Floats,
 ) -> None:  # fmt: skip
-    """From the gradients [rays, 4] at colour and depth: that at each shaded colour, and the packed list of the kept
+    """From the gradients [rays, 4] at colour and depth, and one at `spread_of`: that at each shaded colour, and the packed list of the kept
     samples with that at their density's feature. `behind` is as in `unblend`."""
     d_colour, d_depth, time = fetch3(gradients, 4 * i), fetch(gradients, 4 * i + 3), fetch(rays, i * RAY + RAY_TIME)
     finished = (fetch(planes, i), fetch(planes, count + i), fetch(planes, 2 * count + i))
@@ -157,11 +171,17 @@ def uncomposite(
     grey = UNSHADED * (d_colour[0] + d_colour[1] + d_colour[2])
     shade, _ = own_range(i, counts, ends, SHADED)
     to, length = own_range(i, counts, ends, KEPT)
-    at, end = i * capacity * SAMPLE, to + length
+    at, end, compact = i * capacity * SAMPLE, to + length, 2.0 * fetch(d_spread, 0)
+    moments, spread = spread_of(i, capacity, samples, where(compact > 0.0, length, 0))
+    # Weights and moments before a sample less those after it.
+    weights, moments, behind = blank(i) - fetch(planes, 3 * count + i), -moments, behind + compact * spread
     while anywhere(to < end):
         depth, weight, slope = fetch3(samples, at + SAMPLE_DEPTH)
         shading = (to < end) & (weight > 0.0)
         worth = where(shading, dot(fetch3(colours, 3 * shade), d_colour), grey) + depth * d_depth
+        u = fetch(samples, at + SAMPLE_U)
+        worth += compact * (u * weights - moments)
+        weights, moments = weights + 2.0 * magnitude(weight), moments + 2.0 * magnitude(weight) * u
         light, behind = light - magnitude(weight), behind - magnitude(weight) * worth
         put3(d_colours, 3 * shade, scaled(d_colour, weight), shading)
         put3(points, 4 * to, fetch3(samples, at), to < end)
