@@ -112,7 +112,7 @@ def view(options: Namespace) -> int | None:
 def train(options: Namespace) -> int | None:
     """Train a scene, or continue a run, with no window. Prints the run's folder."""
     source = source_of(options)
-    if source.kind() == "scene":
+    if source.kind() == "scene" or (source.kind() == "footage" and options.command is train):
         source.plan()  # a mistake is told before PyTorch has loaded
     from core.training.session import Session
 
@@ -250,9 +250,11 @@ def parser_of(name: str) -> Parser:
     if name in ("", "render", "export"):
         parser.add_argument("--flip", action="store_true", help="turn a splat file upside down, as some SPZ files need")
     if name == "prepare":
+        from core.scenes.sfm import FRAMES
+
         parser.add_argument("--out", type=Path, required=True, metavar="SCENE", help="a new folder")
         parser.add_argument(
-            "--frames", type=int, default=150, metavar="N", help="most frames taken from a video (default: 150)"
+            "--frames", type=int, default=FRAMES, metavar="N", help="most frames taken from a video (default: %(default)s)"
         )
         parser.add_argument(
             "--moving", action="store_true", help="keep a video's times, so that it trains as a moving scene"

@@ -115,7 +115,7 @@ class FieldSettings:
     space: str = setting(
         "auto", "coordinates; auto goes by the cameras", choices=("auto", "box", "ndc", "spherical"), fixed=True
     )
-    density_ranks: tuple[int, ...] = setting((16, 16, 16), "channels of XY·ZT, XZ·YT and YZ·XT", 1, 256, fixed=True)
+    density_ranks: tuple[int, ...] = setting((32, 32, 32), "channels of XY·ZT, XZ·YT and YZ·XT", 1, 256, fixed=True)
     appearance_ranks: tuple[int, ...] = setting((32, 32, 32), "the same for appearance", 1, 256, fixed=True)
     within_pairs: str = setting("multiply", "how a pair's two planes are fused", choices=("multiply", "sum"), fixed=True)
     across_pairs: str = setting(
@@ -128,7 +128,7 @@ class FieldSettings:
     mlp_width: int = setting(64, "units in each of its two hidden layers", 8, 1024, fixed=True)
     frequencies: int = setting(0, "of the positional encoding of features and view direction", 0, 6, fixed=True)
     first_grid: int = setting(32, "side of a cube with as many nodes as the first grid", 2, 1024, fixed=True)
-    last_grid: int = setting(200, "the same for the last grid, if growth is unaligned", 2, 1024, fixed=True)
+    last_grid: int = setting(160, "the same for the last grid, if growth is unaligned", 2, 1024, fixed=True)
     growth: str = setting(
         "unaligned", "aligned takes n nodes to 2n - 1 each time", choices=("unaligned", "aligned"), fixed=True
     )
@@ -148,9 +148,9 @@ class FieldSettings:
     stride: float = setting(0.7, "cells between two samples of a ray", 0.25, 8)
     shade_above: float = setting(1e-3, "weight below which a sample's appearance is not read", 0, 1)
     importance: bool = setting(True, "in video from fixed cameras, prefer the pixels that change")
-    field_rate: float = setting(0.05, "first learning rate of the planes", 0, 1)
+    field_rate: float = setting(0.025, "first learning rate of the planes", 0, 1)
     shader_rate: float = setting(4e-3, "first learning rate of the projections and the MLP", 0, 1)
-    field_decay: float = setting(0.1, "last over first rate, and weight of total variation", 1e-6, 1)
+    field_decay: float = setting(0.05, "last over first rate, and weight of total variation", 1e-6, 1)
     density_variation: float | None = setting(
         None, "weight of the density's total variation; by default 1e-4 in a box, else 0.5"
     )
@@ -210,9 +210,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 FIELD_PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"steps": 20_000},
-    "fast": {"steps": 4_000},
-    "best": {"steps": 60_000},
+    **PRESETS,
     # Cao and Johnson 2023, as their release trains D-NeRF.
     "paper": {
         "steps": 25_000,

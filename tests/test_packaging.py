@@ -27,5 +27,7 @@ def test_the_wheel_holds_the_whole_program_under_one_name_and_trains_as_a_comman
     assert Record.read(tmp_path / Path(printed.strip())).step == 5
 
     example = (MAIN.parent / "docs/commands.md").read_text().split("```python")[1].split("```")[0]
-    printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, env={"PYTHONPATH": str(site)}, text=True)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", example], cwd=tmp_path, env={"PYTHONPATH": str(site)}, text=True
+    )
     assert printed == "12 (400, 400, 4)\n" and (tmp_path / "middle.ply").exists()

@@ -24,9 +24,10 @@ UP = "../"
 
 
 def entries_of(folder: Path) -> list[str]:
-    found: list[Path] = []
     with suppress(OSError):
-        found = sorted(folder.glob("[!.]*"), key=lambda path: path.name.casefold())[:MOST_ENTRIES]
+        found = sorted(
+            (path for path in folder.glob("[!.]*") if path.name.isprintable()), key=lambda path: path.name.casefold()
+        )[:MOST_ENTRIES]
         return [
             UP,
             *(f"{p.name}/" for p in found if p.is_dir()),
@@ -46,11 +47,16 @@ class Dialogs:
             dpg.add_spacer(width=ui.px(WIDTH), height=0)
             with ui.shown(lambda: self.page in ("open", "save")):
                 dpg.add_input_text(tag="path typed", width=ui.px(WIDTH), auto_select_all=True)
-                dpg.add_listbox(tag="entries", width=ui.px(WIDTH), num_items=8, callback=lambda _, entry: self._enter(entry))
+                dpg.add_listbox(
+                    tag="entries", width=ui.px(WIDTH), num_items=8, callback=lambda _, entry: ui.attempt(self._enter, entry)
+                )
                 with ui.shown(lambda: self._verb == "Open" and state.preferences.recent):
                     dpg.add_text("RECENT", color=FAINT)
                     dpg.add_listbox(
-                        tag="recent", width=ui.px(WIDTH), num_items=4, callback=lambda _, path: self._browse(Path(path))
+                        tag="recent",
+                        width=ui.px(WIDTH),
+                        num_items=4,
+                        callback=lambda _, path: ui.attempt(self._browse, Path(path)),
                     )
             with ui.shown(lambda: self.page == "confirm"):
                 dpg.add_text(tag="question", wrap=ui.px(WIDTH))

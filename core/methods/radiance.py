@@ -27,7 +27,7 @@ from ..splats.rasterizer import Colour, Picture
 from ..splats.splats import Cloud
 from .exposure import Exposure
 
-LONE_SHARE = 0.24  # nodes along time for each instant, if one camera saw each; more only learn the views by heart
+LONE_SHARE = 0.19  # nodes along time for each instant, if one camera saw each; more only learn the views by heart
 MOST_TIME_NODES = 300
 FAR_POWER, FAR_DECAY = 8, 0.01  # how fast the push away from the camera fades with depth, and over the run
 SOLID = 0.1  # alpha over half a cell above which a node is exported

@@ -27,7 +27,11 @@ def open_scene(folder: Path | str, holdout: int | None = None, origin: Triple | 
     """
     folder = Path(folder)
     if not folder.is_dir():
-        raise UserError(f"{folder} is not a folder." if folder.exists() else f"{folder} does not exist.")
+        raise UserError(
+            f"{folder} is not a folder; 'hexsplat prepare' makes a scene of a video."
+            if folder.exists()
+            else f"{folder} does not exist."
+        )
     if not (layout := layout_of(folder)):
         signs = "transforms JSON, COLMAP model, poses_bounds.npy, dataset.json or train_meta.json"
         raise UserError(f"{folder} is in no known layout: it has no {signs}; 'hexsplat prepare' finds cameras for photos.")

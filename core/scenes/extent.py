@@ -27,7 +27,7 @@ class Extent:
 
     def near(self, camera: Camera) -> float:
         """The depth before which nothing is drawn. It shrinks as the camera closes in on the focus."""
-        return max(min(self.closest, 0.3 * float(np.linalg.norm(camera.eye - self.focus))), 0.01 * self.scale)
+        return min(self.closest, max(0.3 * float(np.linalg.norm(camera.eye - self.focus)), 0.01 * self.scale))
 
     @classmethod
     def of_capture(cls, cameras: list[Camera], points: Array, depths: tuple[float, float] | None = None) -> Self:
@@ -72,9 +72,11 @@ class Extent:
         """For a splat file, which has no cameras. Most are stored with y pointing down."""
         low, high = _bounds(points if len(points) else np.zeros((1, 3)), 1e-3)
         focus, distance = (low + high) / 2, 1.5 * float(np.linalg.norm(high - low))
+        if len(points) and (core := 8 * np.median(np.linalg.norm(points - np.median(points, 0), axis=1))) < distance / 2:
+            focus, distance = np.median(points, 0), float(core) or distance  # most of it is backdrop
         eye = focus + distance * unit(np.array([0, -0.3, -1]))
         return cls(
-            triple(low), triple(high), triple(focus), triple(eye), (0.0, -1.0, 0.0), 0.7, distance / 4, distance, origin
+            triple(low), triple(high), triple(focus), triple(eye), (0.0, -1.0, 0.0), 0.7, distance / 1000, distance, origin
         )
 
 

@@ -45,7 +45,10 @@ def _run(job: dict[str, Any], report: Report) -> None:
     worker, share = Path(__file__).with_name("sfm_worker.py"), [0.0]
     with tempfile.TemporaryDirectory() as work, Path(work, "errors").open("w+") as errors:
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors, "text": True}
-        with subprocess.Popen([sys.executable, "-P", worker], **pipes) as child, ThreadPoolExecutor(1) as reader:
+        with (
+            subprocess.Popen([sys.executable, "-P", worker], start_new_session=True, **pipes) as child,
+            ThreadPoolExecutor(1) as reader,
+        ):
             try:
                 print(json.dumps(job | {"work": work}), file=child.stdin, flush=True)
                 reading = reader.submit(share.extend, map(float, child.stdout or ()))

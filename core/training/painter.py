@@ -8,6 +8,9 @@ from .drawing import Easel
 from .messages import Frame, Request
 from .pacing import Pacer
 
+COARSEST_SPLATS = 0.3  # scale; below it their cost is in projecting them, and fewer pixels gain nothing
+FIRST_RAYS = 1 / 8  # scale of a radiance field's first frame, whose cost is not yet known
+NEARLY = 0.7  # of an affordable scale, which changes a little with every frame
 SHOW_EVERY = 0.2  # seconds between frames of a picture that is being filled in
 
 
@@ -43,15 +46,18 @@ class Painter:
             return False
         else:
             scale = pacer.affordable if training and easel.model.by_rays and not request.photo else 1.0
-            if self._scale >= (scale if scale == 1 else 0.7 * scale) and not (
-                self._outdated and (not training or pacer.refresh_due(now))
-            ):
+            sharp = self._scale >= (scale if scale == 1 else NEARLY * scale)
+            if sharp and not (self._outdated and (not training or pacer.refresh_due(now))):
                 return False
             self._sharpening = self._sharpen(easel, request, scale)
         return True
 
     def _draw_quickly(self, easel: Easel, request: Request) -> None:
-        scale = self._pacer.scale if self.warm or not easel.model.by_rays else 1 / 8
+        scale = self._pacer.scale
+        if not easel.model.by_rays:
+            scale = max(scale, COARSEST_SPLATS)
+        elif not self.warm:
+            scale = FIRST_RAYS
         camera = request.camera.scaled(scale)
         if not self.warm:
             easel.picture(request, camera.scaled(0))

@@ -51,7 +51,7 @@ class Plan:
         return plan
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     """What a window opens: a scene, a run or a splat file, and how to train it."""
 

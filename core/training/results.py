@@ -122,6 +122,8 @@ def export_frames(session: Session, folder: Path, count: int, crop: Crop | None 
     """`count` files, evenly spaced from time 0 to time 1."""
     if not 1 <= count <= 100_000:
         raise UserError(f"--frames must be from 1 to 100000, not {count}.")
+    if folder.resolve() == session.source.path.resolve() and not session.record:
+        raise UserError(f"{folder} is where these frames are read from; choose another --out.")
     size, free = (
         frames_size(session, count, crop),
         shutil.disk_usage(next(filter(Path.exists, (folder, *folder.parents)))).free,

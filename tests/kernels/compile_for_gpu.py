@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -26,14 +27,14 @@ from tests.samples import EXTENT, odd_camera
 
 
 def compile_only(architecture):
-    """Make launches compile and not run. Returns the dictionary that collects their binaries."""
+    """Make launches compile and not run. Returns the dictionary that gives each binary its name."""
     target, binaries, run = GPUTarget("cuda", architecture, 32), {}, triton.JITFunction.run
     driver = SimpleNamespace(get_current_target=lambda: target, get_current_device=int, get_current_stream=int)
     triton.runtime.driver.set_active(driver)
 
     def compile_(self, *arguments, warmup, **options):
         name = getattr(arguments[0], "__name__", self.__name__)
-        binaries[name] = run(self, *arguments, warmup=True, **options).asm["cubin"]
+        binaries[run(self, *arguments, warmup=True, **options).asm["cubin"]] = name
 
     triton.JITFunction.run = compile_
     return binaries
@@ -53,10 +54,14 @@ def launch_everything():
     torch.Tensor.new_empty = torch.Tensor.new_zeros
     scene = open_scene(DEMO)
     frames = Frames(scene.train[:2], 8, kernels.device)
-    for method in ("hexsplat", "hexplane"):
-        model, _ = start(
-            kernels, EXTENT, Settings(method=method, random_points=50, first_grid=4, last_grid=4), scene, frames, print
-        )
+    small = Settings(random_points=50, first_grid=4, last_grid=4, rays=64)
+    variants = (  # Triton compiles anew for an integer that is 1
+        {"method": "hexsplat"},
+        {"method": "gaussians", "dense_adam": True, "sh_degree": 0},
+        {"method": "hexplane", "frequencies": 1, "within_pairs": "sum"},
+    )
+    for variant in variants:
+        model, _ = start(kernels, EXTENT, replace(small, **variant), scene, frames, print)
         model.draw(odd_camera(), 0.5, (1, 1, 1))
         model.contents(0.5)
         model.learn(frames, Clock(0, 0.9, 0))
@@ -65,5 +70,5 @@ def launch_everything():
 if __name__ == "__main__":
     compiled = compile_only(int(sys.argv[1]))
     launch_everything()
-    for kernel, cubin in compiled.items():
+    for cubin, kernel in compiled.items():
         print(kernel, *resources(cubin))
