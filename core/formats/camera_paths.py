@@ -21,7 +21,7 @@ MADE_KEYFRAMES = 12  # taken from the frames of a file whose own cannot be read
 def read_path(file: Path) -> CameraPath:
     content = read_json(file)
     with reading(str(file), "nerfstudio camera path"):
-        if (kind := content.get("camera_type", "perspective")) != "perspective":
+        if (kind := (content.get("camera_type") or "perspective").strip().lower()) != "perspective":
             raise UserError(f"{file} asks for a {kind} camera; only perspective ones can be drawn.")
         frames, keys = content["camera_path"], content.get("keyframes", [])
         timed = all("render_time" in frame for frame in frames)

@@ -23,9 +23,7 @@ def measure(file):
     opened = perf_counter()
     list(export(session, file.with_name("out.ply")))
     peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - idle
-    print(
-        f"open {opened - start:.2f} s, export {perf_counter() - opened:.2f} s, {peak / file.stat().st_size:.2f} times the file's size"
-    )
+    print(f"open {opened - start:.2f} s, export {perf_counter() - opened:.2f} s, {peak / file.stat().st_size:.2f}× the file")
 
 
 if __name__ == "__main__":

@@ -161,10 +161,11 @@ def spread_of(i: Index, capacity: int, samples: Floats, length: Index) -> Values
 
 def uncomposite(
     i: Index, group: Index, rays: Floats, capacity: int, samples: Floats, counts: Ints, ends: Ints, count: int,
-    colours: Floats, planes: Floats, gradients: Floats, d_spread: Floats, d_colours: Floats, points: Floats, d_features: Floats,
+    colours: Floats, planes: Floats, gradients: Floats, d_spread: Floats, d_colours: Floats, points: Floats,
+    d_features: Floats,
 ) -> None:  # fmt: skip
-    """From the gradients [rays, 4] at colour and depth, and one at `spread_of`: that at each shaded colour, and the packed list of the kept
-    samples with that at their density's feature. `behind` is as in `unblend`."""
+    """From the gradients [rays, 4] at colour and depth, and one at `spread_of`: the gradient at each shaded colour, and
+    the packed list of the kept samples with the gradient at their density's feature. `behind` is as in `unblend`."""
     d_colour, d_depth, time = fetch3(gradients, 4 * i), fetch(gradients, 4 * i + 3), fetch(rays, i * RAY + RAY_TIME)
     finished = (fetch(planes, i), fetch(planes, count + i), fetch(planes, 2 * count + i))
     light, behind = blank(i) + 1.0, blank(i) + dot(finished, d_colour) + fetch(planes, 4 * count + i) * d_depth
