@@ -1,13 +1,14 @@
 """Showing pictures of changing size. Dear PyGui sends a texture whole on every frame and leaks one that is replaced, so
-a texture grows in steps and never shrinks, and a picture lies in its corner."""
+a texture grows in few, large steps and never shrinks, and a picture lies in its corner."""
 
 import dearpygui.dearpygui as dpg
 import numpy as np
 from numpy.typing import ArrayLike
 
+from core.camera import LARGEST_SIDE
 from core.scenes.images import Pixels
 
-STEP = 128
+GROWTH = 1.25
 IN_FLIGHT = 3  # frames for which the driver may still read a replaced texture
 
 
@@ -24,10 +25,16 @@ class Texture:
         self._texture: int | str = dpg.add_raw_texture(width, height, self._buffer, parent=self._registry)
 
     def show(self, pixels: Pixels, corner: ArrayLike, size: ArrayLike) -> None:
+        pixels = pixels[:: -(-max(pixels.shape) // LARGEST_SIDE), :: -(-max(pixels.shape) // LARGEST_SIDE)]
         height, width, _ = pixels.shape
         if height > self._buffer.shape[0] or width > self._buffer.shape[1]:
             self._retired.append((dpg.get_frame_count(), self._texture, self._buffer))
-            self._allocate(*(-(-np.maximum(self._buffer.shape[:2], (height, width)) // STEP) * STEP).tolist())
+            needed = np.maximum(
+                np.ceil(np.flip(np.asarray(size))), (height, width)
+            )  # a coarse frame will be followed by a sharp one
+            self._allocate(
+                *np.maximum(needed, GROWTH * np.array(self._buffer.shape[:2])).clip(max=LARGEST_SIDE).astype(int).tolist()
+            )
         np.multiply(pixels, np.float32(1 / 255), out=self._buffer[:height, :width])
         # Half a texel in, or an enlarged picture's edge would blend with what lies beyond it.
         inset, whole = np.full(2, 0.0 if np.allclose(size, (width, height)) else 0.5), self._buffer.shape[1::-1]

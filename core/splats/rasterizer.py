@@ -40,7 +40,7 @@ class Picture:
 
     def pixels(self) -> NDArray[np.uint8]:
         """[H, W, 4] opaque RGBA in host memory."""
-        levels = self.colour.mul(255).add_(0.5).clamp_(max=255).to(torch.int32)
+        levels = self.colour.contiguous().mul(255).add_(0.5).clamp_(max=255).to(torch.int32)
         packed = levels[0].add_(levels[1], alpha=1 << 8).add_(levels[2], alpha=1 << 16).add_(-1 << 24)
         return packed[..., None].view(torch.uint8).cpu().numpy()
 

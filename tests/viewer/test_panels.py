@@ -77,6 +77,9 @@ def test_inspecting(open_window, moving_run):
         hand.xdotool("key", key)
         pictures.append(hand.settled())
     assert min(changed(one, other) for k, one in enumerate(pictures) for other in pictures[:k]) > 0.05
+    hand.xdotool("key", "2", "m")
+    assert changed(pictures[1], hand.settled()) > 0.05
+    hand.xdotool("key", "m")
     hand.pick("look", "colour")
     plain, solid = pictures[0], pictures[2][..., 0] > 252
 
