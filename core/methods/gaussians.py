@@ -172,6 +172,8 @@ class Gaussians:
         rows, first, second = (rows_of(table, self.count) for table in vars(self._state).values())
         splats, statistics = Splats.of_rows(rows), rows_of(self._statistics, self.count)
         largest = settings.prune_size * scale if self._resets else inf
+        if forced:  # the user asked for more, so none go
+            settings, largest = replace(settings, prune_opacity=0.0, prune_cover=0.0), inf
         kept = density.survivors(splats, statistics, settings, largest, self._pixels)
         parents = density.parents(splats, statistics, kept, settings, forced)
         large = splats.log_scales[parents].amax(1).exp() > settings.split_above * scale

@@ -155,6 +155,7 @@ class Radiance:
 
     def update_mask(self, clock: Clock) -> str:
         self.field = self.field.masked()
+        self.field.kernels.buffers.clear()  # they grew to hold the samples of an untrained fog
         return f"The mask leaves {self.field.voxel.occupied.mean():.1%} of the grid occupied."
 
     def grow_grid(self, clock: Clock) -> str:

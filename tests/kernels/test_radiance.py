@@ -81,6 +81,7 @@ def assert_step_matches_twin(kernels, space, chosen, camera):
         assert_close(value.cpu()[clear].double(), parameter[clear], rtol=1e-5, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter's, on rays that have finished
 @pytest.mark.parametrize(("space", "chosen"), CASES)
 def test_a_whole_step_matches_the_twin(kernels, space, chosen):
     assert_step_matches_twin(kernels, space, chosen, CAMERAS[0])

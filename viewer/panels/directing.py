@@ -169,6 +169,12 @@ def _whole(state: State, ui: Widgets) -> None:
             lambda: director.position or 0,
             director.seek,
         )
+
+    def preview_when_held() -> None:  # a press on the first frame changes no value, so the slider does not report it
+        if director.position is None and dpg.is_item_active("path frame"):
+            director.seek(0)
+
+    ui.every_frame(preview_when_held)
     ui.text(
         "path length",
         lambda: f"{director.path.count:,} frames, {director.path.count / director.path.fps:.1f} seconds",
