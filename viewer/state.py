@@ -145,7 +145,7 @@ class State:
         if shot := self.director.previewed:
             path = self.director.path
             camera = shot.camera(*size or (path.width, path.height))
-            return replace(request, camera=camera if size else _fitted(camera, self.size))
+            return replace(request, camera=camera if size else _fitted(camera, self.size), time=shot.time)
         if self.photo is not None and record and self.has_photos and not size:
             view = self.views[self.photo]
             return replace(request, camera=view.camera.reduced(record.settings.downscale), photo=view)
