@@ -71,6 +71,8 @@ class Field:
     def start(self, random: np.random.Generator) -> None:
         """Planes of faint noise; a product of six needs its factors nearer to 1."""
         mean, deviation = (0.5, 0.9) if self.settings.across_pairs == "multiply" else (0.0, 0.1)
+        if self.settings.across_pairs == "multiply" and self.settings.within_pairs == "sum":
+            mean, deviation = mean / 2, deviation / 2
         used = {part: used_channels(ranks) for part, ranks in self._ranks.items()}
         for part, planes in self.planes.items():
             cells = torch.from_numpy(random.standard_normal((planes.cell_count, LANES), np.float32)) * deviation + mean
