@@ -140,7 +140,7 @@ class Engine:
         self._painter = Painter(self._pacer, self._deliver)
         self._stop_at: int | None = None
         self._chores: Iterator[None] | None = None
-        self._training = self._stepped = False
+        self._training = self._stepped = self._painted = False
         self._set_training(bool(session.trainer))
 
     def _replace(self, source: Source) -> None:
@@ -170,19 +170,21 @@ class Engine:
 
     def _turn(self) -> None:
         """The most urgent piece of work, or a wait for some. Work that fails is not tried again."""
+        playing = bool(self._request and self._request.playing)
+        stepping = bool(self._chores or self._training) and self._pacer.may_step(perf_counter(), playing)
+        # Playback asks for frames without end, so other work takes every second turn.
+        owed, self._painted = self._painted and playing and (stepping or self._tasks), False
         if self._commands:
             self._commands.popleft()()
-        elif self._paint():
-            pass
+        elif not owed and self._paint():
+            self._painted = True
         elif self._tasks:
             task = self._tasks.popleft()
             if (share := next(task.work, None)) is None:
                 self.notices.append(Notice(task.done))
             else:
                 self._tasks.appendleft(replace(task, share=share))
-        elif (self._chores or self._training) and self._pacer.may_step(
-            perf_counter(), bool(self._request and self._request.playing)
-        ):
+        elif stepping:
             training, chores, self._training, self._chores = self._training, self._chores, False, None
             if not chores:
                 self._step()

@@ -1,4 +1,5 @@
 from queue import Queue
+from time import monotonic, sleep
 
 import numpy as np
 import pytest
@@ -86,3 +87,18 @@ def test_what_is_open_stays_if_another_cannot_be_opened(moving_run, tmp_path):
     path = engine.call(lambda session: session.source.path)
     engine.close()
     assert path.result() == moving_run and "does not exist" in engine.notices[0].text
+
+
+def test_endless_playback_does_not_starve_training(tmp_path):
+    def ask_again(frame):
+        engine.request(Request(odd_camera(), 0.5, playing=True))
+
+    engine = Engine(Source(DEMO, tmp_path, QUICK | {"steps": 10**6}, "cpu"), ask_again)
+    try:
+        ask_again(None)
+        deadline = monotonic() + 120
+        while engine.call(lambda session: session.record.step).result(300) < 5:
+            assert monotonic() < deadline
+            sleep(0.05)
+    finally:
+        engine.close()

@@ -55,6 +55,7 @@ class Exports:
 
     def ask_for_video(self, name: str = "video.mp4") -> None:
         def render(out: Path) -> None:
+            self._state.director.stop_preview()
             self._start("Rendering", f"Saved {out}.", "render_path", finished_path(self._state), out, True, self._state.look)
 
         self._dialogs.save_as(
