@@ -32,7 +32,7 @@ SMALLEST = (900, 560)
 PANEL, TIMELINE, STATUS = 364, 58, 32
 TABS = ("Train", "Tune", "View", "Model", "Path", "Export")
 # Seconds a frame. Without a GPU, drawing the widgets is taken from training.
-ACTIVE_PERIOD, TRAINING_PERIOD, IDLE_PERIOD = 1 / 60, 1 / 6, 1 / 4
+ACTIVE_PERIOD, TRAINING_PERIOD, IDLE_PERIOD = 1 / 60, 1 / 6, 0.3
 ACTIVE_FOR = 0.8  # seconds after the last input
 
 
