@@ -109,6 +109,7 @@ def prepare(source: Path, out: Path, report: Report = lambda share: None, frames
             times[name] = time
         model = images.with_name("sparse") / "0"
         job = {"task": "reconstruct", "images": str(images), "names": list(times), "out": str(model), "video": not photos}
+        job["sift"] = {"peak_threshold": 0.004}  # compression flattens faint texture
         job["one_camera"] = len({header_of(images / name) for name in times}) == 1
         _run(job, lambda share: report(0.1 + 0.9 * share))
         if not file_of(model / "images") or (placed := len(read_images(model))) < 3:

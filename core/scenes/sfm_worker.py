@@ -15,7 +15,7 @@ import numpy as np
 import pycolmap
 
 LARGEST_SIDE = 1600  # pixels in which features are looked for
-EXHAUSTIVE = 150  # most unordered photos that are all matched with each other
+EXHAUSTIVE = 150  # most images that are all matched with each other
 
 
 def report(share: float) -> None:
@@ -37,7 +37,7 @@ def reconstruct(job: dict[str, Any], work: Path) -> None:
     """Writes the largest model to job["out"]."""
     database, placed = work / "features.db", count(2)
     extract(job, database, pycolmap.CameraMode.SINGLE if job["one_camera"] else pycolmap.CameraMode.PER_IMAGE, 0.25)
-    if job["video"] or len(job["names"]) > EXHAUSTIVE:
+    if len(job["names"]) > EXHAUSTIVE:
         pycolmap.match_sequential(database)
     else:
         pycolmap.match_exhaustive(database)
