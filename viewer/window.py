@@ -17,6 +17,7 @@ from . import keys
 from .compositor import Compositor
 from .dialogs import Dialogs
 from .display import Screen
+from .heap import Heap
 from .panels import directing, training, tuning, viewing
 from .panels.anatomy import AnatomyPanel
 from .panels.exporting import Exports
@@ -59,7 +60,7 @@ class Window:
         compositor = Compositor()
         self.engine = Engine(source, compositor.offer)
         self.state = State(self.engine, compositor, preferences)
-        self._size = (0, 0)
+        self._size, self._heap = (0, 0), Heap()
         self._asked: object = None
         self._ticked_at = self._active_at = perf_counter()
         try:
@@ -184,6 +185,7 @@ class Window:
             self.engine.request(request)
         self.viewport.show()
         dpg.render_dearpygui_frame()
+        self._heap.tidy()
 
         resting = TRAINING_PERIOD if state.status.training or state.status.doing else IDLE_PERIOD
         sleep(max(now + (ACTIVE_PERIOD if now - self._active_at < ACTIVE_FOR else resting) - perf_counter(), 0))
