@@ -37,14 +37,16 @@ def show(result: dict[str, Any], as_json: bool) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str, float], None]]:
+def progress(shown: bool = True) -> Iterator[Callable[[str, float], None]]:
     """Gives `report(doing, share)`, which moves a bar on standard error."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     console = Console(stderr=True)
     columns = (BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False))
-    with Progress(*columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal) as bar:
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, disable=not (shown and console.is_terminal)
+    ) as bar:
         task = bar.add_task("", total=1)
         yield lambda doing, share: bar.update(task, completed=share, description=doing)
 
@@ -92,7 +94,7 @@ def view(options: Namespace) -> int | None:
 
     source = source_of(options)
     if (kind := source.kind()) == "scene":
-        source.plan()  # a mistake is told before a window appears
+        source = source.checked()  # before a window appears
     if not (screen := find_screen()):
         if kind == "splats":
             raise UserError(f"There is no display to show {source.path} on.")
@@ -112,26 +114,31 @@ def view(options: Namespace) -> int | None:
 def train(options: Namespace) -> int | None:
     """Train a scene, or continue a run, with no window. Prints the run's folder."""
     source = source_of(options)
-    if source.kind() == "scene" or (source.kind() == "footage" and options.command is train):
-        source.plan()  # a mistake is told before PyTorch has loaded
+    if (kind := source.kind()) in ("scene", "run") or (kind == "footage" and options.command is train):
+        source = source.checked()  # before PyTorch has loaded, and before the leader of a team writes anything
+    from core.kernels import choose_device
+    from core.team import Team
     from core.training.session import Session
 
-    with progress() as report:
-        trainer = Session(source, report, say).training()
-    stop = stop_request()
-    if trainer.finished:
+    team = Team.join(choose_device(source.device))
+    with progress(team.leads) as report:
+        trainer = Session(source, report, say, team).training()
+    stop, where = stop_request(), f"the {trainer.kernels.device.type}" + f" in {team.size} processes" * (team.size > 1)
+    if team.leads and trainer.finished:
         say("This run has finished; a larger --steps or --seconds trains it further.")
-    else:
-        say(f"Training {trainer.record.settings.method} on the {trainer.kernels.device.type} into {trainer.folder.path}.")
-    with trainer, progress() as report:
+    elif team.leads:
+        say(f"Training {trainer.record.settings.method} on {where} into {trainer.folder.path}.")
+    with trainer, progress(team.leads) as report:
 
         def stopped() -> bool:
             report(trainer.summary(), trainer.record.clock.progress)
             return stop.is_set()
 
         trainer.train(stopped)
-    say(f"{'Finished' if trainer.finished else 'Stopped and saved'}: {trainer.summary()}.")
-    print(trainer.folder.path)
+    team.leave()
+    if team.leads:
+        say(f"{'Finished' if trainer.finished else 'Stopped and saved'}: {trainer.summary()}.")
+        print(trainer.folder.path)
     return None if trainer.finished else INTERRUPTED
 
 
@@ -192,7 +199,26 @@ def prepare(options: Namespace) -> None:
     print(options.out)
 
 
-COMMANDS = {"train": train, "eval": evaluate, "render": render, "export": export, "info": info, "prepare": prepare}
+def store(options: Namespace) -> None:
+    """Describe or clear the store of decoded photos, which captures too long for memory use."""
+    from core.scenes.store import Store
+
+    kept = Store()
+    if options.clear:
+        kept.clear()
+    sizes = kept.contents().values()
+    show({"folder": str(kept.folder), "photos": len(sizes), "gigabytes": sum(sizes) / 1e9}, options.json)
+
+
+COMMANDS = {
+    "train": train,
+    "eval": evaluate,
+    "render": render,
+    "export": export,
+    "info": info,
+    "prepare": prepare,
+    "store": store,
+}
 
 
 def add_training_options(parser: Parser) -> None:
@@ -224,8 +250,12 @@ def parser_of(name: str) -> Parser:
         allow_abbrev=False,
     )
     parser.set_defaults(command=command, out=None, scene=None, flip=False)
-    parser.add_argument("path", type=Path, metavar="PATH", nargs=None if name else "?")
-    if name not in ("info", "prepare"):
+    if name == "store":
+        parser.usage = "%(prog)s [options]"
+        parser.add_argument("--clear", action="store_true", help="delete the photos; they are decoded again when needed")
+    else:
+        parser.add_argument("path", type=Path, metavar="PATH", nargs=None if name else "?")
+    if name not in ("info", "prepare", "store"):
         parser.add_argument(
             "--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto is a GPU if there is one"
         )
@@ -236,7 +266,7 @@ def parser_of(name: str) -> Parser:
         if name == "render":
             views.add_argument("--path", dest="camera_path", type=Path, metavar="FILE", help="a nerfstudio camera_path.json")
         views.add_argument("--split", choices=("test", "val", "train"), default="test", help="which views (default: test)")
-    if name in ("eval", "info"):
+    if name in ("eval", "info", "store"):
         parser.add_argument("--json", action="store_true", help="print one JSON object")
     if name in ("render", "export"):
         parser.add_argument("--out", type=Path, required=True, help="where to write")

@@ -15,6 +15,10 @@ class Clock:
         """Numbers that depend only on the seed, the purpose and the step, so a run has no random state to save."""
         return np.random.default_rng([self.seed, self.step if occasion is None else occasion, *purpose.encode()])
 
+    def ahead(self, steps: int) -> "Clock":
+        """That many steps on, if the run keeps its pace."""
+        return Clock(self.step + steps, self.progress * (self.step + steps) / max(self.step, 1), self.seed)
+
     def decayed(self, first: float, last_over_first: float) -> float:
         return float(first * last_over_first**self.progress)
 

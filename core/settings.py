@@ -11,6 +11,7 @@ from typing import Any, Self, get_args
 from .errors import UserError
 
 MOST_GAUSSIANS = 30_000_000  # kernels index their values with 32 bits
+FEWEST_TIME_CELLS = 64
 BACKGROUNDS = {"white": (1.0, 1.0, 1.0), "black": (0.0, 0.0, 0.0)}
 
 
@@ -44,6 +45,8 @@ class RunSettings:
     holdout: int | None = setting(None, "every Nth view by name is a test view, if the scene names none", 2, fixed=True)
     seed: int = setting(0, "of all random choices", 0, 2**63, fixed=True)
     save_every: float = setting(60.0, "seconds between saves", 0.1)
+    cache_gb: float | None = setting(None, "memory for photos, from the next start; by default half of what is free", 1e-6)
+    store_gb: float = setting(200.0, "disk that the photos which do not fit there may take, with those of other runs")
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class GaussianSettings:
 class DensitySettings:
     """adding and removing Gaussians"""
 
-    max_gaussians: int = setting(3_000_000, "cap on their number", 1, MOST_GAUSSIANS)
+    max_gaussians: int | None = setting(None, "cap on their number; by default what free memory allows", 1, MOST_GAUSSIANS)
     densify_from: float = setting(0.02, "fraction of the run before any are added", 0, 1)
     densify_until: float = setting(0.7, "fraction of the run after which none are added", 0, 1)
     densify_every: float = setting(0.015, "fraction of the run between rounds", 1e-5, 1)
@@ -89,6 +92,10 @@ class DensitySettings:
     reset_every: float = setting(0.2, "fraction of the run between opacity resets", 1e-5, 1)
     reset_to: float = setting(0.1, "opacity that a reset lowers all others to", 1e-4, 0.9999)
 
+    @property
+    def cap(self) -> int:
+        return self.max_gaussians or MOST_GAUSSIANS
+
 
 @dataclass(frozen=True)
 class MotionSettings:
@@ -96,7 +103,9 @@ class MotionSettings:
 
     nodes: int = setting(2048, "control points at which the HexPlane is read", 16, 10**6, fixed=True)
     plane_size: int = setting(64, "cells along the finest planes' longest side", 4, 1024, fixed=True)
-    time_size: int = setting(64, "cells along the finest planes' time axis", 4, 4096, fixed=True)
+    time_size: int | None = setting(
+        None, "cells along the finest planes' time axis; by default from the instants", 4, 4096, fixed=True
+    )
     plane_levels: int = setting(4, "sets of planes, each half as fine as the last", 1, 8, fixed=True)
     decoder_width: int = setting(64, "units in each of the decoder's two hidden layers", 8, 1024, fixed=True)
     widen_until: float = setting(0.4, "fraction of the run in which the span of time trained grows to all", 0, 1)
@@ -295,6 +304,11 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
         """A preset's settings with some changed."""
         presets = FIELD_PRESETS if chosen.get("method") == "hexplane" else PRESETS
         return cls(**presets.get(chosen.get("preset", "default"), {}))._with(chosen)
+
+    def for_capture(self, instants: int) -> Self:
+        """With what was left open settled by the number of distinct times."""
+        method = ("hexsplat" if instants > 1 else "gaussians") if self.method == "auto" else self.method
+        return replace(self, method=method, time_size=self.time_size or min(max(instants // 2, FEWEST_TIME_CELLS), 4096))
 
     def in_space(self, boxed: bool) -> Self:
         """With what was left open settled. Where every ray hits something, softplus would wall in the cameras."""

@@ -27,6 +27,18 @@ QUICK_FIELD = {
     "last_grid": 40,
     "time_nodes": 4,
 }
+# Small enough for Triton's interpreter.
+TOY = {
+    "random_points": 12,
+    "sh_degree": 1,
+    "nodes": 16,
+    "plane_size": 4,
+    "time_size": 4,
+    "plane_levels": 1,
+    "decoder_width": 16,
+}
+TOY |= {"first_grid": 4, "last_grid": 4, "time_nodes": 2, "rays": 16, "mlp_width": 16, "activation": "relu", "stride": 1.5}
+TOY |= {"density_ranks": (4, 4, 4), "appearance_ranks": (4, 4, 4)}
 EXTENT = Extent((-1.5, -1.2, -1.0), (1.5, 1.2, 1.0), (0.0, 0.0, 0.0), (1.5, -2.0, 1.0), (0.0, 0.0, 1.0), 0.7, 0.7, 2.7)
 
 

@@ -8,9 +8,11 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..kernels.formulas.marching import RAY_JITTER
+from ..memory import upload
 from ..scenes.extent import Extent
 from ..scenes.frames import Frames
 from ..schedule import Clock
+from .shelf import Shelf
 from .trace import lens_of, rays_of
 
 PATCH = 8  # pixels a side, of a patch from an unseen pose
@@ -29,29 +31,29 @@ class Batches:
     """Pixels are drawn evenly from all views, or by importance if fixed cameras each saw several instants."""
 
     def __init__(self, frames: Frames, importance: bool) -> None:
-        self._frames, device = frames, frames.pixels.device
-        self._lenses = torch.from_numpy(np.array(list(map(lens_of, frames.cameras, frames.times.tolist())))).to(device)
+        self._frames, self._shelf, device = frames, Shelf(frames), frames.device
+        self._lenses = upload(np.array(list(map(lens_of, frames.cameras, frames.times.tolist()))), device)
         self._widths = torch.tensor([camera.width for camera in frames.cameras], device=device)
-        self._video_of = torch.from_numpy(frames.video_of).to(device)
+        self._video_of = upload(frames.video_of, device)
         self._sizes = np.array([camera.width * camera.height for camera in frames.cameras])
-        self._video = _Video(frames) if importance and frames.from_fixed_cameras else None
+        self._video = _Video(frames, self._shelf) if importance and frames.from_fixed_cameras else None
 
     def draw(self, count: int, clock: Clock) -> tuple[Tensor, Tensor, Tensor]:
         """Rays [count, RAY], their pixels [count, 4] as 8-bit RGBA, and their views' places in `Frames.videos`."""
-        random, video, device = clock.random("rays"), self._video, self._widths.device
+        random, video, device = clock.random("rays"), self._video, self._frames.device
         stage = int(np.searchsorted(STAGES, clock.progress, "right"))
-        pool = video.key_frames if video and stage == 0 else np.arange(len(self._frames))
+        pool = self._shelf.stock(video.key_frames if video and stage == 0 else self._frames.share, clock)
         views = np.sort(random.choice(pool, count * CANDIDATES if video else count))
         pixels = (random.random(len(views)) * self._sizes[views]).astype(np.int64)
-        chosen = torch.from_numpy(np.stack([views, pixels, self._frames.starts[views] + pixels])).to(device)
+        chosen = upload(np.stack([views, pixels, self._shelf.starts[views] + pixels]), device)
         if video:
             # Resampling a few candidates needs no map of weights, which would be as large as the video.
-            mass = video.weights(views, pixels, stage, random).cumsum(0)
+            mass = video.weights(pool, views, pixels, stage, random).cumsum(0)
             marks = (torch.arange(count, device=device) + random.random()) * (mass[-1] / count)
             chosen = chosen[:, torch.searchsorted(mass, marks).clamp_(max=len(mass) - 1)]
         rays = rays_of(self._lenses.index_select(0, chosen[0]), chosen[1], self._widths[chosen[0]])
-        rays[:, RAY_JITTER] = torch.from_numpy(random.random(count, np.float32)).to(device)
-        return rays, self._frames.pixels.index_select(0, chosen[2]), self._video_of[chosen[0]]
+        rays[:, RAY_JITTER] = upload(random.random(count, np.float32), device)
+        return rays, self._shelf.pixels.index_select(0, chosen[2]), self._video_of[chosen[0]]
 
     def patches(self, count: int, extent: Extent, clock: Clock) -> Tensor:
         """[count × PATCH², RAY] rays from poses between a training camera and a near one, looking about at the focus."""
@@ -68,38 +70,52 @@ class Batches:
                     random.choice(self._frames.times),
                 )
             )
-        each = torch.from_numpy(np.repeat(lenses, PATCH**2, 0)).to(self._widths.device)
+        each = upload(np.repeat(lenses, PATCH**2, 0), self._frames.device)
         return rays_of(each, torch.arange(len(each), device=each.device) % PATCH**2, PATCH)
 
 
 class _Video:
-    def __init__(self, frames: Frames) -> None:
+    def __init__(self, frames: Frames, shelf: Shelf) -> None:
         """One median picture a camera is all that is kept."""
-        self._frames, self._order, videos = frames, np.concatenate(frames.videos), frames.videos
-        self.key_frames = np.concatenate([video[:: min(max(len(video) // 10, 1), KEY_EVERY)] for video in videos])
-        self._place, self._bounds = np.argsort(self._order), np.cumsum([0, *map(len, videos)])
-        medians = [
-            torch.stack([frames.shot(k)[1] for k in video[:: -(-len(video) // MEDIAN_FRAMES)]])
-            .median(0)
-            .values.flatten(0, 1)
-            for video in videos
-        ]
-        self._medians, self._median_starts = torch.cat(medians), np.cumsum([0, *map(len, medians)])
+        self._frames, self._shelf = frames, shelf
+        own = {
+            number: mine
+            for number, video in enumerate(frames.videos)
+            if len(mine := np.array(video)[np.isin(video, frames.share)])
+        }
+        self.key_frames = np.concatenate([video[:: min(max(len(video) // 10, 1), KEY_EVERY)] for video in own.values()])
+        samples = [video[:: -(-len(video) // MEDIAN_FRAMES)].tolist() for video in own.values()]
+        frames.load(np.concatenate([self.key_frames, *samples]))
+        medians = [torch.stack([frames.shot(k)[1] for k in sample]).median(0).values.flatten(0, 1) for sample in samples]
+        self._medians, self._median_starts = torch.cat(medians), np.zeros(len(frames.videos), int)
+        self._median_starts[list(own)] = np.cumsum([0, *map(len, medians[:-1])])
 
-    def weights(self, views: np.ndarray, pixels: np.ndarray, stage: int, random: np.random.Generator) -> Tensor:
+    def weights(
+        self, pool: np.ndarray, views: np.ndarray, pixels: np.ndarray, stage: int, random: np.random.Generator
+    ) -> Tensor:
         def colours(store: Tensor, starts: np.ndarray) -> Tensor:
-            return store.index_select(0, torch.from_numpy(starts + pixels).to(store.device))[:, :3] / 255
+            return store.index_select(0, upload(starts + pixels, store.device))[:, :3] / 255
 
-        frames, cameras = self._frames, self._frames.video_of[views]
-        own = colours(frames.pixels, frames.starts[views])
+        shelf = self._shelf
+        own = colours(shelf.pixels, shelf.starts[views])
         if stage < 2:
-            squares = (own - colours(self._medians, self._median_starts[cameras])).square_()
+            squares = (own - colours(self._medians, self._median_starts[self._frames.video_of[views]])).square_()
             weights = squares / (squares + GAMMAS[stage] ** 2)
         else:
-            places = self._place[views]
-            near = random.integers(
-                np.maximum(places - NEARBY, self._bounds[cameras]),
-                np.minimum(places + NEARBY + 1, self._bounds[cameras + 1]),
-            )
-            weights = (own - colours(frames.pixels, frames.starts[self._order[near]])).abs_()
+            weights = (own - colours(shelf.pixels, shelf.starts[self._nearby(pool, views, random)])).abs_()
         return weights.mean(1).clamp_(min=FLOORS[stage])
+
+    def _nearby(self, pool: np.ndarray, views: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """For each view, one of the pool that the same camera took at about the same time."""
+        frames, places = self._frames, np.empty(len(self._frames), int)
+        ordered = pool[np.lexsort((frames.times[pool], frames.video_of[pool]))]
+        places[ordered], reach = np.arange(len(pool)), max(NEARBY * len(pool) // len(frames), 1)
+        bounds, cameras = (
+            np.searchsorted(frames.video_of[ordered], np.arange(len(frames.videos) + 1)),
+            frames.video_of[views],
+        )
+        first, end = (
+            np.maximum(places[views] - reach, bounds[cameras]),
+            np.minimum(places[views] + reach + 1, bounds[cameras + 1]),
+        )
+        return ordered[random.integers(first, end)]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..crop import Crop, cube_from_world
 from ..kernels import Kernels, Parameters, adam_terms
 from ..kernels.formulas.density import COPIES
 from ..kernels.formulas.layout import LANES, PADDING
@@ -97,6 +98,16 @@ class Field:
         voxel = self.voxel.updated(self.grid[:3], lambda points: self.opacity(points, times), self.settings.mask_above)
         return Field(self.kernels, self.settings, self.space, self.grid, voxel, self.held)
 
+    def course(self, crop: Crop | None) -> Tensor:
+        """The argument `space` of the formulas."""
+        space = self.space
+        lengths = (space.nearest, space.aspect.max(), self.stride, self.settings.shade_above)
+        return self.kernels.floats(np.concatenate([space.local_from_world.ravel(), lengths, cube_from_world(crop).ravel()]))
+
+    @cached_property
+    def whole_course(self) -> Tensor:
+        return self.course(None)
+
     def density(self) -> tuple[Tensor, ...]:
         """The arguments `shape, cells, pairs, basis` of the formulas."""
         basis = self.held["network"].values[: self._basis_size].view(-1, 1, LANES).expand(-1, self._tied, -1).contiguous()
@@ -143,12 +154,17 @@ class Field:
         repeats = 3 if self.settings.across_pairs == "multiply" else 1  # each factor of a product reports all of it
         self._d_network[: self._basis_size] = d_basis.view(-1, self._tied * COPIES, LANES).sum(1).flatten() / repeats
 
-    def descend(self, step: int, decay: float) -> None:
-        """Adam's step, counted from the last change of grid, with the rates and the variation's weight times `decay`."""
-        settings = self.settings
-        for part, variation in zip(PARTS, (settings.density_variation, settings.appearance_variation), strict=True):
-            self._optimisers[part].descend(adam_terms(decay * settings.field_rate, step, *ADAM), decay * (variation or 0))
-        self.held["network"].descend(self.kernels, self._d_network, adam_terms(decay * settings.shader_rate, step, *ADAM))
+    def rates(self, step: int, decay: float) -> dict[str, list[float]]:
+        """For Adam's step, counted from the last change of grid, with the rates and the variation's weight times `decay`."""
+        settings, planes = self.settings, adam_terms(decay * self.settings.field_rate, step, *ADAM)
+        variations = zip(PARTS, (settings.density_variation, settings.appearance_variation), strict=True)
+        rates = {part: [*planes, decay * (variation or 0)] for part, variation in variations}
+        return rates | {"network": adam_terms(decay * settings.shader_rate, step, *ADAM)}
+
+    def descend(self, rates: dict[str, Tensor]) -> None:
+        for part in PARTS:
+            self._optimisers[part].descend(rates[part])
+        self.held["network"].descend(self.kernels, self._d_network, rates["network"])
 
 
 def padded_rows(values: Tensor) -> Tensor:

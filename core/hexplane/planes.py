@@ -142,9 +142,15 @@ class PlaneOptimiser:
         parts.append((spare, np.zeros((len(spare), entries), np.int32), np.zeros((len(spare), entries), np.float32)))
         self._stencil = [torch.from_numpy(np.concatenate(each)).to(kernels.device) for each in zip(*parts, strict=True)]
 
-    def descend(self, terms: list[float], smoothness: float = 1.0) -> None:
-        """`terms` are from `adam_terms`, and `smoothness` scales that cost."""
-        cells, (count, entries) = self._cells, self._stencil[1].shape
-        state = (cells.values, cells.first, cells.second, self.gradient, self._kernels.floats([*terms, smoothness]))
-        self._kernels.backend.each_row("smooth_adam", count, 1, *self._stencil, entries, *state, self._next)
-        cells.values, self._next = self._next, cells.values
+    def descend(self, terms: Tensor) -> None:
+        """`terms` are those of `adam_terms`, then a factor on the cost."""
+        kernels, cells, (count, entries) = self._kernels, self._cells, self._stencil[1].shape
+        if kernels.team.size > 1:
+            live = self._stencil[0].long()
+            self.gradient.index_copy_(0, live, kernels.team.mean(self.gradient.index_select(0, live)))
+        state = (cells.values, cells.first, cells.second, self.gradient, terms)
+        kernels.backend.each_row("smooth_adam", count, 1, *self._stencil, entries, *state, self._next)
+        if kernels.replays:  # a graph knows its tensors by address
+            cells.values.copy_(self._next)
+        else:
+            cells.values, self._next = self._next, cells.values

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 from ..camera import Camera
-from ..crop import Crop, cube_from_world
+from ..crop import Crop
 from ..kernels.formulas.layout import LANES
-from ..kernels.formulas.marching import RAY, SAMPLE
+from ..kernels.formulas.marching import KEPT, RAY, SAMPLE, SHADED
 from .field import Field
 
 BATCH = 8192  # rays of a picture traced at a time
@@ -51,30 +51,40 @@ def trace_picture(
     return planes.view(5, camera.height, camera.width)
 
 
+def _running_totals(counts: Tensor) -> Tensor:
+    """Down the columns. A GPU gives each column one thread, unless it lies in one piece."""
+    return counts.T.contiguous().cumsum(1, dtype=torch.int32).T.contiguous()
+
+
 class Trace:
     """`planes` [5, rays] is as in a `Picture`. It, and the way back, last until the next trace."""
 
     def __init__(self, field: Field, rays: Tensor, backgrounds: Tensor, crop: Crop | None = None) -> None:
         """16 divides the number of rays."""
-        self._field, kernels, space = field, field.kernels, field.space
-        count, capacity, each_row = len(rays), space.most_samples(field.stride), kernels.backend.each_row
-        lengths = (space.nearest, space.aspect.max(), field.stride, field.settings.shade_above)
-        terms = np.concatenate([space.local_from_world.ravel(), lengths, cube_from_world(crop).ravel()])
-        samples = kernels.buffers.get("samples", count, capacity, SAMPLE)
-        counts, self.planes = kernels.buffers.get("ray counts", count, 4, dtype=torch.int32), rays.new_empty(5, count)
-        arguments: tuple[Tensor | int, ...] = (
+        self._field, kernels, buffers = field, field.kernels, field.kernels.buffers
+        count, capacity, each_row = len(rays), field.space.most_samples(field.stride), kernels.backend.each_row
+        samples, course = buffers.get("samples", count, capacity, SAMPLE), field.course(crop) if crop else field.whole_course
+        counts, self.planes = buffers.get("ray counts", count, 4, dtype=torch.int32), rays.new_empty(5, count)
+        each_row(
+            "march",
+            count,
+            1,
             rays,
             count,
-            kernels.floats(terms),
+            course,
             capacity,
             samples,
             field.voxel.gaps,
             *field.density(),
+            counts,
+            self.planes,
         )
-        each_row("march", count, 1, *arguments, counts, self.planes)
 
-        ends = counts.cumsum(0, dtype=torch.int32)
-        self._kept, self._shaded, self.read, self.passed = ends[-1].tolist()  # the one wait for the device
+        ends = _running_totals(counts)
+        self.totals = ends[-1]  # of the columns of `counts`
+        self._kept, self._shaded = buffers.length("kept", self.totals[KEPT]), buffers.length("shaded", self.totals[SHADED])
+        if buffers.rooms:  # rays that do not fit lose their samples
+            ends = _running_totals(counts.mul_(((ends[:, KEPT] <= self._kept) & (ends[:, SHADED] <= self._shaded))[:, None]))
         self._rays = (rays, capacity, samples, counts, ends)
         self._points, weights, headings = self._lists(self._shaded, points=4, weights=1, headings=3)
         each_row("pack", count, 1, *self._rays, self._points, weights, headings)
@@ -82,14 +92,14 @@ class Trace:
         each_row("composite", count, 1, count, counts, ends, weights, self._colours, backgrounds, self.planes)
 
     def _lists(self, length: int, **widths: int) -> list[Tensor]:
-        """Arrays for packed samples, with 1 to 16 rows of zeros after them."""
+        """Arrays for packed samples, with at least one row of zeros after them, and a multiple of 16 in all."""
         buffers = self._field.kernels.buffers
         lists = [buffers.get(name, (length // LANES + 1) * LANES, width) for name, width in widths.items()]
         for each in lists:
-            each[length:] = 0
+            each[0 if buffers.rooms else length :].zero_()
         return lists
 
-    def backward(self, gradients: Tensor, d_spread: float = 0.0) -> None:
+    def backward(self, gradients: Tensor, d_spread: Tensor) -> None:
         """Give the field the gradients [rays, 4] at the colours and at the weighted sums of depth, and that at
         the spread of each ray's weights."""
         field, count = self._field, len(gradients)
@@ -100,7 +110,7 @@ class Trace:
             self._colours,
             self.planes,
             gradients,
-            field.kernels.floats([d_spread]),
+            d_spread,
             d_colours,
             *kept,
         )

@@ -15,11 +15,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import UserError
+from ..memory import upload
+from ..team import Team
 from .buffers import Buffers
 from .formulas.adam import BETA_1, BETA_2, EPSILON
 from .formulas.layout import LANES, PADDING
-from .formulas.similarity import TERM_GAIN
 from .jobs import Drawing, Lesson
+from .steps import ReplayedSteps, Steps
 
 
 class Raster(Protocol):
@@ -48,30 +50,41 @@ class Backend(Protocol):
 class Kernels:
     """A device, the back end that serves it, and their working memory."""
 
-    def __init__(self, device: str = "auto", backend: str | None = None) -> None:
-        """`backend` is for running Triton's interpreter on CPU tensors."""
-        self.device = choose_device(device)
+    def __init__(self, device: str = "auto", backend: str | None = None, team: Team | None = None) -> None:
+        """`backend` is for running Triton's interpreter on CPU tensors. Gradients are averaged over the `team`."""
+        self.device, self.team = choose_device(device), team or Team()
         self.backend: Backend = import_module(f"{__name__}.{backend or self.device.type}")
         self.buffers = Buffers(self.device)
+        self.replays = self.device.type == "cuda" and self.team.size == 1
+
+    def steps(self) -> Steps:
+        """What runs one model's training steps."""
+        return (ReplayedSteps if self.replays else Steps)(self.buffers)
 
     def floats(self, values: ArrayLike) -> Tensor:
-        return torch.from_numpy(np.array(values, np.float32)).to(self.device, non_blocking=True)
+        """Not for use inside a step's work, which gets its numbers as inputs."""
+        return upload(np.array(values, np.float32), self.device)
 
-    def compare(
-        self, image: Tensor, photo: Tensor, background: Sequence[float], ssim_weight: float, gains: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """Mean |error|, 1 - SSIM and error² of image [3 or more, H, W] against photo [H, W, 4] of 8-bit RGBA,
-        and the gradient [3, H, W] of (1 - ssim_weight) |error| + ssim_weight (1 - SSIM), valid until the next call.
-        The photo's colours are first multiplied by `gains` [3]. Ignored pixels count as equal."""
+    def verdict(self, loss: Tensor) -> tuple[Tensor, Tensor]:
+        """The team's loss, and a gate to add to every rate: 0, or NaN if the step is to change nothing.
+
+        That is when the loss is not finite or a list has overflowed its room. The host need not know.
+        """
+        gate = 0 * self.team.mean(loss)
+        if rooms := self.buffers.rooms:
+            for name, needed in rooms.needs.items():
+                gate = gate.masked_fill(needed > rooms.sizes[name], torch.nan)
+        return loss, gate
+
+    def compare(self, image: Tensor, photo: Tensor, terms: Tensor) -> tuple[Tensor, Tensor]:
+        """Mean |error|, 1 - SSIM and error² of image [3 or more, H, W] against photo [H, W, 4] of 8-bit RGBA, and the
+        gradient [3, H, W] of the loss that `loss_terms` set, valid until the next call. Ignored pixels count as equal."""
         height, width, _ = photo.shape
         if image.shape[1:] != (height, width) or len(image) < 3:
             raise ValueError(f"an image of shape {tuple(image.shape)} does not match a {width}×{height} photo")
-        share = 1 / (3 * height * width)
-        terms = self.floats([*background, (1 - ssim_weight) * share, ssim_weight * share, 1, 1, 1])
-        if gains is not None:
-            terms[TERM_GAIN:] = gains
         d_image = self.buffers.get("d_image", 3, height, width)
-        return self.backend.compare(image, photo.view(torch.int32)[..., 0], terms, d_image, self.buffers) * share, d_image
+        sums = self.backend.compare(image, photo.view(torch.int32)[..., 0], terms, d_image, self.buffers)
+        return sums / (3 * height * width), d_image
 
     def mix(self, source: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> Tensor:
         """out[i] = Σ weights[i, k] source[indices[i, k]], for rows of 16 floats; 16 divides the number of i."""
@@ -96,8 +109,9 @@ class Parameters:
         self.first = zeros_like(values) if first is None else first
         self.second = zeros_like(values) if second is None else second
 
-    def descend(self, kernels: Kernels, gradient: Tensor, terms: list[float]) -> None:
-        arguments = (self.values, self.first, self.second, gradient, kernels.floats(terms))
+    def descend(self, kernels: Kernels, gradient: Tensor, terms: Tensor) -> None:
+        """`terms` are from `adam_terms`."""
+        arguments = (self.values, self.first, self.second, kernels.team.mean(gradient), terms)
         kernels.backend.each_lane("adam", self.values.numel(), *arguments)
 
     def state(self, prefix: str) -> dict[str, Tensor]:
@@ -122,6 +136,12 @@ def adam_terms(rate: float, step: int, beta_2: float = BETA_2, epsilon: float = 
     return [rate * spread / (1 - BETA_1 ** (step + 1)), 1 - beta_2, epsilon * spread]
 
 
+def loss_terms(photo: Tensor, background: Sequence[float], ssim_weight: float = 0.0) -> list[float]:
+    """For (1 - ssim_weight) |error| + ssim_weight (1 - SSIM), with gains of 1 on the photo's colours."""
+    share = 1 / (3 * photo.shape[0] * photo.shape[1])
+    return [*background, (1 - ssim_weight) * share, ssim_weight * share, 1, 1, 1]
+
+
 def choose_device(name: str) -> torch.device:
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
@@ -133,4 +153,4 @@ def choose_device(name: str) -> torch.device:
         raise UserError(f"The GPU needs Triton: run 'pip install {package}', or use --device cpu.")
     if sys.platform == "linux" and not any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang"))):
         raise UserError("Triton needs a C compiler: install gcc and python3-dev, or use --device cpu.")
-    return torch.device("cuda")
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))

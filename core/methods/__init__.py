@@ -10,6 +10,7 @@ from torch import Tensor
 from ..camera import Camera
 from ..crop import Crop
 from ..kernels import Kernels
+from ..kernels.steps import Steps
 from ..scenes.extent import Extent
 from ..scenes.frames import Frames
 from ..scenes.scene import Scene
@@ -49,12 +50,14 @@ class Model(Protocol):
 class Method(Model, Protocol):
     """Something that can also be trained."""
 
+    steps: Steps
+
     @property
     def gauge(self) -> float:
         """What is plotted beside the loss: the count, or the share of samples that the last step skipped."""
 
     def learn(self, frames: Frames, clock: Clock) -> float:
-        """One step. Returns the loss; if that is not finite, nothing has changed."""
+        """One step. Returns the loss; if that is not finite, nothing has changed. A GPU's is of the step before."""
 
     def maintain(self, clock: Clock) -> list[str]:
         """Whatever the schedule asks for between steps. Returns the names of the `actions` taken."""
@@ -77,7 +80,7 @@ def start(
     kernels: Kernels, extent: Extent, settings: Settings, scene: Scene, frames: Frames, report: Callable[[str, float], None]
 ) -> tuple[Method, Scene]:
     """An untrained model, whose extent may be better than the one given, and the scene with any points found."""
-    among = first_views(frames.times).tolist()
+    among = first_views(frames).tolist()
     if settings.method == "gaussians" and not frames.from_fixed_cameras:
         among = list(range(len(frames)))
     scene, extent = with_points(scene, extent, settings, frames, among, partial(report, "Finding points"))

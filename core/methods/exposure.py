@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ..kernels import Kernels
 from ..scenes.frames import Frames
 from ..schedule import Clock
 
@@ -15,25 +16,32 @@ FROM = 0.02  # fraction of the run; before it the picture says nothing of the ph
 class Exposure:
     """Gains go by a view's place in `Frames.videos`. Their mean is kept at 1, which is what gets rendered."""
 
-    def __init__(self, state: dict[str, Tensor], device: torch.device) -> None:
-        self._log_gains = state.get("exposure.log_gains", torch.zeros(0, 3)).to(device)
+    def __init__(self, state: dict[str, Tensor], kernels: Kernels) -> None:
+        self._team = kernels.team
+        self._log_gains = state.get("exposure.log_gains", torch.zeros(0, 3)).to(kernels.device)
 
     def state(self) -> dict[str, Tensor]:
         return {"exposure.log_gains": self._log_gains.clone()}
 
-    def gains(self, frames: Frames, setting: str) -> Tensor | None:
-        """[videos, 3] what the photos are to be multiplied by, if anything."""
+    def applies(self, frames: Frames, setting: str) -> bool:
         if setting == "off" or (setting == "auto" and (frames.has_transparency or not frames.from_fixed_cameras)):
-            return None
+            return False
         if len(self._log_gains) != len(frames.videos):
             self._log_gains = self._log_gains.new_zeros(len(frames.videos), 3)
+        return True
+
+    def gains(self) -> Tensor:
+        """[videos, 3] what the photos are to be multiplied by."""
         return (self._log_gains - self._log_gains.mean(0)).exp()
 
-    def learn(self, clock: Clock, gains: Tensor, videos: Tensor, drawn: Tensor, pixels: Tensor) -> None:
-        """From colours [N, 3] drawn for pixels [N, 4] of these videos [N]."""
-        if clock.progress > FROM:
-            usable = (pixels[:, 3:] == 255) & (pixels[:, :3] < 250)  # a clipped value says nothing of its gain
-            ours, theirs = (
-                torch.zeros_like(gains).index_add_(0, videos, each * usable) for each in (drawn, pixels[:, :3] / 255)
-            )
-            self._log_gains.add_(((ours + DOUBT) / (theirs * gains + DOUBT)).log(), alpha=RATE).clamp_(-LIMIT, LIMIT)
+    @staticmethod
+    def rate(clock: Clock) -> float:
+        return RATE * (clock.progress > FROM)
+
+    def learn(self, rate: Tensor, gains: Tensor, videos: Tensor, drawn: Tensor, pixels: Tensor) -> None:
+        """From colours [N, 3] drawn for pixels [N, 4] of these videos [N]. A rate of NaN changes nothing."""
+        usable = (pixels[:, 3:] == 255) & (pixels[:, :3] < 250)  # a clipped value says nothing of its gain
+        sums = gains.new_zeros(2, *gains.shape).index_add_(1, videos, torch.stack([drawn, pixels[:, :3] / 255]) * usable)
+        ours, theirs = self._team.mean(sums)
+        change = rate * ((ours + DOUBT) / (theirs * gains + DOUBT)).log()
+        self._log_gains.add_(change.nan_to_num_(0, 0, 0)).clamp_(-LIMIT, LIMIT)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from math import inf, isfinite, log
+from functools import partial
+from math import inf, log
 from typing import Self
 
 import numpy as np
@@ -11,17 +12,21 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..crop import Crop
-from ..kernels import Kernels, Parameters, adam_terms
+from ..kernels import Kernels, Parameters, adam_terms, loss_terms
 from ..kernels.formulas.layout import LANES, LOG_SCALE, LOGIT, MEAN, STATISTICS
+from ..kernels.formulas.similarity import TERM_GAIN
 from ..kernels.jobs import Lesson
+from ..kernels.steps import Given
 from ..scenes.extent import Extent
-from ..scenes.frames import Frames
+from ..scenes.frames import LEAD, Frames
 from ..schedule import Clock
 from ..settings import BACKGROUNDS, Settings
 from ..splats import density
-from ..splats.rasterizer import Colour, Picture, rasterize
+from ..splats.rasterizer import Colour, Picture, raster_of, rasterize, view_of
 from ..splats.splats import Splats, rows_of, table_of, table_of_splats
+from ..splats.together import learn_together, pooled
 from .exposure import Exposure
+from .motion import Motion
 
 FAINT = 0.05  # opacity below which a prune that the user asks for removes a Gaussian
 SPARSELY = 8  # exposure is judged from every so many pixels along each side
@@ -34,10 +39,11 @@ class Gaussians:
     def __init__(self, kernels: Kernels, extent: Extent, settings: Settings, state: dict[str, Tensor]) -> None:
         """From what `state()` gave. Only "gaussians.values" is needed to start."""
         self.kernels, self.extent, self.settings = kernels, extent, settings
+        self.steps = kernels.steps()
         self._hold(
             state["gaussians.values"], *(state.get(f"gaussians.{name}") for name in ("first", "second", "statistics"))
         )
-        self._exposure = Exposure(state, kernels.device)
+        self._exposure = Exposure(state, kernels)
         self._rounds, self._resets, self._round_step = state.get("gaussians.counters", torch.zeros(3).long()).tolist()
         self._pixels = 1
 
@@ -52,6 +58,7 @@ class Gaussians:
         state = Parameters(table_of_splats(rows.to(device)), first, second)
         self._statistics = state.values.new_zeros(len(state.values), STATISTICS, LANES) if statistics is None else statistics
         self._state, self.count = state, len(rows)
+        self.steps.forget()
 
     def state(self) -> dict[str, Tensor]:
         tables = {**vars(self._state), "statistics": self._statistics}
@@ -98,39 +105,25 @@ class Gaussians:
             self.kernels.backend.each_lane("bake", self.slots, table, table.shape[1], poses)
         return table
 
-    def choose_view(self, times: np.ndarray, clock: Clock) -> int:
-        """Every view once, in a new order each time round."""
-        epoch, place = divmod(clock.step, len(times))
-        return int(clock.random("views", epoch).permutation(len(times))[place])
+    def choose_view(self, frames: Frames, clock: Clock) -> int:
+        """Every view of this process's share once, in a new order each time round."""
+        epoch, place = divmod(clock.step, len(frames.share))
+        return int(clock.random("views", epoch).permutation(frames.share)[place])
 
     def learn(self, frames: Frames, clock: Clock) -> float:
-        return self.learn_view(frames, self.choose_view(frames.times, clock), clock)
+        return self.learn_view(frames, self.choose_view, clock)
 
-    def learn_view(self, frames: Frames, index: int, clock: Clock, poses: Tensor | None = None) -> float:
-        """With `poses`, their gradient is left in `d_poses`."""
-        kernels, settings, state, progress = self.kernels, self.settings, self._state, clock.progress
-        factor = 4 if progress < settings.quarter_size_until else 2 if progress < settings.half_size_until else 1
-        (camera, photo), background = frames.shot(index, factor), BACKGROUNDS[settings.background]
-        if settings.random_background and frames.has_transparency:
-            background = tuple(clock.random("background").random(3).tolist())
-        degree = min(clock.periods(settings.band_every), settings.sh_degree)
-        image, raster = rasterize(
-            kernels, state.values, camera, background, self.extent.near(camera), poses, degree, planes=3
+    def _reduction(self, clock: Clock) -> int:
+        return (
+            4
+            if clock.progress < self.settings.quarter_size_until
+            else 2
+            if clock.progress < self.settings.half_size_until
+            else 1
         )
-        gains = self._exposure.gains(frames, settings.exposure)
-        video = frames.video_of[index]
-        errors, d_image = kernels.compare(
-            image, photo, background, settings.ssim_weight, None if gains is None else gains[video]
-        )
-        absolute, unlike, _ = errors.tolist()
-        if not isfinite(loss := (1 - settings.ssim_weight) * absolute + settings.ssim_weight * unlike):
-            return loss
-        if gains is not None:
-            drawn, pixels = image[:, ::SPARSELY, ::SPARSELY].flatten(1).T, photo[::SPARSELY, ::SPARSELY].flatten(0, 1)
-            self._exposure.learn(clock, gains, torch.full((len(drawn),), video, device=drawn.device), drawn, pixels)
 
-        correction = adam_terms(1, clock.step)[0]
-        position = clock.decayed(settings.position_rate * self.extent.scale, settings.position_decay)
+    def _rates(self, clock: Clock) -> list[float]:
+        settings, correction = self.settings, adam_terms(1, clock.step)[0]
         others = (
             settings.scale_rate,
             settings.rotation_rate,
@@ -138,14 +131,56 @@ class Gaussians:
             settings.colour_rate,
             settings.harmonics_rate,
         )
-        rates = [position * correction, *(clock.decayed(rate * correction, settings.rate_decay) for rate in others)]
+        return [
+            clock.decayed(correction * settings.position_rate * self.extent.scale, settings.position_decay),
+            *(clock.decayed(correction * rate, settings.rate_decay) for rate in others),
+        ]
+
+    def learn_view(
+        self, frames: Frames, choose: Callable[[Frames, Clock], int], clock: Clock, motion: Motion | None = None
+    ) -> float:
+        """One step on the view that is chosen, of the Gaussians and of what moves them."""
+        settings, index = self.settings, choose(frames, clock)
+        (camera, photo), background = frames.shot(index, self._reduction(clock)), BACKGROUNDS[settings.background]
+        if frames.streams:
+            frames.expect(choose(frames, later := clock.ahead(LEAD)), self._reduction(later))
+        if settings.random_background and frames.has_transparency:
+            background = tuple(clock.random("background").random(3).tolist())
+        degree = min(clock.periods(settings.band_every), settings.sh_degree)
         harmonics = 1 if clock.step % settings.harmonics_every else (degree + 1) ** 2
-        self.d_poses = kernels.buffers.get("d_poses", 0 if poses is None else self.slots, LANES)
-        lesson = Lesson(
-            state.first, state.second, harmonics, kernels.floats(rates), settings.dense_adam, self._statistics, self.d_poses
-        )
-        raster.learn(d_image, lesson)
+        inputs: dict[str, Tensor | np.ndarray | list[float]] = {
+            "view": view_of(camera, background, self.extent.near(camera)),
+            "photo": photo,
+            "terms": loss_terms(photo, background, settings.ssim_weight),
+            "rates": self._rates(clock),
+            **(motion.inputs(frames.times[index], clock) if motion else {}),
+        }
+        if self._exposure.applies(frames, settings.exposure):
+            inputs |= {"video": [frames.video_of[index]], "exposure": [self._exposure.rate(clock)]}
         self._pixels = camera.width * camera.height
+        return self.steps.run(partial(self._step, degree, harmonics, motion), (degree, harmonics), inputs)[0]
+
+    def _step(self, degree: int, harmonics: int, motion: Motion | None, given: Given) -> Tensor:
+        kernels, state, photo, terms = self.kernels, self._state, given["photo"], given["terms"]
+        poses = motion.poses_at(given["moment"]) if motion else None
+        image, raster = raster_of(kernels, state.values, given["view"], (3, len(photo), photo.shape[1]), poses, degree)
+        if "video" in given:
+            gains, video = self._exposure.gains(), given["video"].long()
+            terms[TERM_GAIN:] = gains.index_select(0, video)[0]
+        errors, d_image = kernels.compare(image, photo, terms)
+        loss, gate = kernels.verdict(errors[:1].lerp(errors[1:2], self.settings.ssim_weight))
+        if "video" in given:
+            drawn, pixels = image[:, ::SPARSELY, ::SPARSELY].flatten(1).T, photo[::SPARSELY, ::SPARSELY].flatten(0, 1)
+            self._exposure.learn(given["exposure"] + gate, gains, video.expand(len(drawn)), drawn, pixels)
+        d_poses = kernels.buffers.get("d_poses", self.slots if motion else 0, LANES)
+        rates = given["rates"] + gate
+        lesson = Lesson(state.first, state.second, harmonics, rates, self.settings.dense_adam, self._statistics, d_poses)
+        if kernels.team.size == 1:
+            raster.learn(d_image, lesson)
+        else:
+            learn_together(kernels, raster, d_image, state.values, lesson)
+        if motion:
+            motion.learn(d_poses, given, gate)
         return loss
 
     def maintain(self, clock: Clock) -> list[str]:
@@ -170,7 +205,7 @@ class Gaussians:
         """Prune; clone the small Gaussians that the photos pull at and split the large; restore spatial order."""
         settings, scale = self.settings, self.extent.scale
         rows, first, second = (rows_of(table, self.count) for table in vars(self._state).values())
-        splats, statistics = Splats.of_rows(rows), rows_of(self._statistics, self.count)
+        splats, statistics = Splats.of_rows(rows), pooled(self.kernels.team, rows_of(self._statistics, self.count))
         largest = settings.prune_size * scale if self._resets else inf
         if forced:  # the user asked for more, so none go
             settings, largest = replace(settings, prune_opacity=0.0, prune_cover=0.0), inf
@@ -201,7 +236,7 @@ class Gaussians:
         settings = replace(
             self.settings, prune_opacity=max(self.settings.prune_opacity, min(FAINT, self.settings.reset_to / 2))
         )
-        kept = density.survivors(Splats.of_rows(rows), statistics, settings, inf, self._pixels)
+        kept = density.survivors(Splats.of_rows(rows), pooled(self.kernels.team, statistics), settings, inf, self._pixels)
         self._hold(rows[kept], first[kept], second[kept], statistics[kept])
         return f"Pruned from {len(rows):,} to {self.count:,} Gaussians."
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from math import isfinite
 from typing import TypeVar
 
 import numpy as np
@@ -23,27 +22,23 @@ MASK_TIMES = 24
 Done = TypeVar("Done")
 
 
-def by_nearness(times: np.ndarray) -> np.ndarray:
-    """The order in which views join the training."""
-    return np.lexsort((times, np.abs(times - np.median(times))))
-
-
-def first_views(times: np.ndarray) -> np.ndarray:
+def first_views(frames: Frames) -> np.ndarray:
     """Those that give the resting shape: the few nearest to the middle of time, and all others of their instants."""
-    return np.flatnonzero(np.isin(times, times[by_nearness(times)[:FIRST_VIEWS]]))
+    return np.flatnonzero(np.isin(frames.times, frames.times[frames.outward[:FIRST_VIEWS]]))
 
 
 class Hexsplat:
     by_rays = False
 
     def __init__(self, gaussians: Gaussians, state: dict[str, Tensor]) -> None:
-        self._gaussians, self.extent = gaussians, gaussians.extent
+        self._gaussians, self.extent, self.steps = gaussians, gaussians.extent, gaussians.steps
         self._motion = Motion(gaussians.kernels, gaussians.extent, gaussians.settings, state)
         if "motion.nodes" not in state:
             self._bind(Clock(0, 0, gaussians.settings.seed))
 
     def _bind(self, clock: Clock) -> None:
         self._motion.bind(*self._gaussians.cloud(0), self._gaussians.slots, clock.random("nodes"))
+        self.steps.forget()
 
     @property
     def count(self) -> int:
@@ -71,24 +66,27 @@ class Hexsplat:
     def clouds(self) -> Iterator[tuple[Tensor, Tensor]]:
         return map(self.cloud, np.linspace(0, 1, MASK_TIMES).tolist())
 
-    def choose_view(self, times: np.ndarray, clock: Clock) -> int:
+    def _joined(self, frames: Frames, clock: Clock) -> tuple[int, int]:
+        """How many of `frames.outward` are trained on at first, and now. Each process has at least one of them."""
+        first, until = max(len(first_views(frames)), frames.team.size), self._gaussians.settings.widen_until
+        more, together = int(clock.progress / until * (len(frames) - first + 1)), len(frames) // len(frames.instants)
+        return first, min(first + more - more % together, len(frames))
+
+    def choose_view(self, frames: Frames, clock: Clock) -> int:
         """Time is learned outward from its middle, so that each new view needs only a small further move."""
-        until = self._gaussians.settings.widen_until
-        if clock.progress >= until:
-            self._motion.widen(0.0, 1.0)
-            return self._gaussians.choose_view(times, clock)
-        first = len(first_views(times))
-        joined = by_nearness(times)[: first + int(clock.progress / until * (len(times) - first + 1))]
-        self._motion.widen(float(times[joined].min()), float(times[joined].max()))
-        random = clock.random("views")
-        return int(random.choice(joined[-max(first, len(times) // 16) :] if random.random() < FRONTIER else joined))
+        if clock.progress >= self._gaussians.settings.widen_until:
+            return self._gaussians.choose_view(frames, clock)
+        (first, joined), team, random = self._joined(frames, clock), frames.team, clock.random("views")
+        mine, newest = frames.outward[team.rank : joined : team.size], max(first, len(frames) // 16) // team.size
+        return int(random.choice(mine[-newest:] if random.random() < FRONTIER else mine))
 
     def learn(self, frames: Frames, clock: Clock) -> float:
-        index = self.choose_view(frames.times, clock)
-        loss = self._gaussians.learn_view(frames, index, clock, self._motion.poses(frames.times[index]))
-        if isfinite(loss):
-            self._motion.learn(self._gaussians.d_poses, clock)
-        return loss
+        if clock.progress >= self._gaussians.settings.widen_until:
+            self._motion.widen(0.0, 1.0)
+        else:
+            times = frames.times[frames.outward[: self._joined(frames, clock)[1]]]
+            self._motion.widen(float(times.min()), float(times.max()))
+        return self._gaussians.learn_view(frames, self.choose_view, clock, self._motion)
 
     def maintain(self, clock: Clock) -> list[str]:
         return self._then_bind(self._gaussians.maintain, clock)

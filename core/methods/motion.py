@@ -11,9 +11,10 @@ from ..hexplane.decoder import Decoder
 from ..hexplane.planes import TIME, HexPlane, PlaneOptimiser, Smoothness
 from ..kernels import Kernels, Parameters, adam_terms
 from ..kernels.formulas.layout import FADE, GROW, LANES, PADDING, PIVOT, SHIFT, TINT, TURN
+from ..kernels.steps import Given
 from ..scenes.extent import Extent
 from ..schedule import Clock
-from ..settings import Settings
+from ..settings import FEWEST_TIME_CELLS, Settings
 
 LINKS = 4  # control points that one Gaussian follows
 PARTNERS = 8  # neighbours that one control point is held to
@@ -26,7 +27,7 @@ class Motion:
         """From what `state()` gave. Without it nothing moves, and `bind` must come before `poses`."""
         self._kernels, self._extent, self._settings = kernels, extent, settings
         size = np.subtract(extent.high, extent.low)
-        finest = np.append(settings.plane_size * size / size.max(), settings.time_size)
+        finest = np.append(settings.plane_size * size / size.max(), settings.time_size or FEWEST_TIME_CELLS)
         levels = [np.ceil(finest / 2**level - 1e-6).clip(3).astype(int).tolist() for level in range(settings.plane_levels)]
         self._planes = HexPlane(kernels, [(pair, sizes) for sizes in levels for pair in range(3)])
         widths = [self._planes.pairs * LANES, settings.decoder_width, settings.decoder_width, LANES]
@@ -95,7 +96,8 @@ class Motion:
         self._weights = torch.from_numpy(np.pad(weights / weights.sum(1, keepdims=True), padding)).to(means)
 
         # Neighbours are those that stay near at all times, not those that touch at rest.
-        paths = torch.cat([self._node_poses(time)[:, SHIFT:TURN] + self._nodes for time in np.linspace(*self.window, 5)], 1)
+        moments = self._kernels.floats(np.linspace(*self.window, 5))
+        paths = torch.cat([self._node_poses(moment)[:, SHIFT:TURN] + self._nodes for moment in moments], 1)
         flat = paths.cpu().numpy()
         self._partners = torch.from_numpy(KDTree(flat).query(flat, PARTNERS + 1)[1][:, 1:].T.copy()).to(device)
 
@@ -110,31 +112,46 @@ class Motion:
                 plane[end + 1 :] = plane[end]
         self.window = (min(low, self.window[0]), max(high, self.window[1]))
 
-    def _node_poses(self, time: float) -> Tensor:
-        self._points[:, TIME] = min(max(time, self.window[0]), self.window[1])
+    def _moment(self, time: float) -> list[float]:
+        return [min(max(time, self.window[0]), self.window[1])]
+
+    def _node_poses(self, moment: Tensor) -> Tensor:
+        self._points[:, TIME] = moment
         out = self._decoder.forward(self._network.values, self._planes.read(self._cells.values, self._points))
         return torch.addcmul(self._rest, out, self._gain)
 
     def poses(self, time: float) -> Tensor:
         """[slots, 16], valid until the next call."""
-        self._last = self._node_poses(time)
+        return self.poses_at(self._kernels.floats(self._moment(time)))
+
+    def poses_at(self, moment: Tensor) -> Tensor:
+        """`poses` at a time within the window."""
+        self._last = self._node_poses(moment)
         out = self._kernels.buffers.get("poses", len(self._links), LANES)
         return self._kernels.mix(self._last, self._links, self._weights, out)
 
-    def learn(self, d_poses: Tensor, clock: Clock) -> None:
-        """One step, from the gradient at what `poses` last returned."""
-        kernels, settings, scale = self._kernels, self._settings, self._extent.scale
-        node_poses = self._last
+    def inputs(self, time: float, clock: Clock) -> dict[str, list[float]]:
+        """The "moment" of a step, and what `learn` needs."""
+        settings, scale, decay = self._settings, self._extent.scale, clock.decayed(1, self._settings.motion_decay)
+        return {
+            "moment": self._moment(time),
+            "partner": [clock.step % PARTNERS],  # one each a step; Adam's momentum averages them
+            "rigidity": [settings.rigidity / (scale * len(self._nodes)), SLACK * scale],
+            "planes": [*adam_terms(decay * settings.plane_rate, clock.step), 1],
+            "decoder": adam_terms(decay * settings.decoder_rate, clock.step),
+        }
+
+    def learn(self, d_poses: Tensor, given: Given, gate: Tensor) -> None:
+        """One step, from the gradient at what `poses_at` last returned."""
+        kernels, node_poses = self._kernels, self._last
         d_nodes = kernels.unmix(d_poses, self._links, self._weights, len(node_poses))
 
-        partners = self._partners[clock.step % PARTNERS]  # one each a step; Adam's momentum averages them
+        partners = self._partners.index_select(0, given["partner"].long())[0]
         others = node_poses.index_select(0, partners)
-        terms = kernels.floats([settings.rigidity / (scale * len(partners)), SLACK * scale])
-        kernels.backend.each_lane("rigidity", len(partners), node_poses, others, terms)
+        kernels.backend.each_lane("rigidity", len(partners), node_poses, others, given["rigidity"])
         d_nodes.add_(node_poses).index_add_(0, partners, others)
 
         d_features = self._decoder.backward(d_nodes.mul_(self._gain), self._d_network)
         self._planes.read_backward(self._cells.values, self._points, d_features, self._optimiser.gradient)
-        decay = clock.decayed(1, settings.motion_decay)
-        self._optimiser.descend(adam_terms(decay * settings.plane_rate, clock.step))
-        self._network.descend(kernels, self._d_network, adam_terms(decay * settings.decoder_rate, clock.step))
+        self._optimiser.descend(given["planes"] + gate)
+        self._network.descend(kernels, self._d_network, given["decoder"] + gate)

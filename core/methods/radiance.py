@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from math import isfinite
 from typing import Self
 
 import numpy as np
@@ -18,7 +17,9 @@ from ..hexplane.trace import BATCH, Trace, trace_picture
 from ..hexplane.voxel import Voxel
 from ..kernels import Kernels, Parameters
 from ..kernels.formulas.layout import LANES
+from ..kernels.formulas.marching import READ
 from ..kernels.formulas.spaces import BOX
+from ..kernels.steps import Given
 from ..scenes.extent import Extent
 from ..scenes.frames import Frames, heeded
 from ..schedule import Clock
@@ -63,11 +64,12 @@ class Radiance:
         if not held:
             self.field.start(Clock(0, 0, settings.seed).random("field"))
         self._batches: Batches | None = None
-        self._exposure, self.gauge = Exposure(state, kernels.device), 0.0
+        self._exposure, self.gauge = Exposure(state, kernels), 0.0
+        self.steps = kernels.steps()
 
     @classmethod
     def start(cls, kernels: Kernels, extent: Extent, settings: Settings, frames: Frames) -> Self:
-        instants = len(set(frames.times))
+        instants = len(frames.instants)
         times = settings.time_nodes or min(
             round(instants * (1 if len(frames) >= 2 * instants else LONE_SHARE)), MOST_TIME_NODES
         )
@@ -111,36 +113,51 @@ class Radiance:
         return self.field.planes["density"].pictures(self.field.held["density"].values)
 
     def learn(self, frames: Frames, clock: Clock) -> float:
-        settings, field = self._settings, self.field
+        settings, kernels, scale = self._settings, self.field.kernels, self.extent.scale
         self._batches = self._batches or Batches(frames, settings.importance)
         count = -(-(settings.rays or 0) // LANES) * LANES
         rays, pixels, videos = self._batches.draw(count, clock)
         if settings.depth_smoothness:
             rays = torch.cat([rays, self._batches.patches(settings.patches, self.extent, clock)])
-        backgrounds = field.kernels.floats(BACKGROUNDS[settings.background]).repeat(len(rays), 1)
         if settings.random_background or not frames.has_transparency:  # only an opaque field can match on every colour
-            backgrounds = torch.from_numpy(clock.random("background").random((len(rays), 3), np.float32)).to(rays.device)
+            backgrounds = kernels.floats(clock.random("background").random((len(rays), 3), np.float32))
+        else:
+            backgrounds = kernels.floats(BACKGROUNDS[settings.background]).repeat(len(rays), 1)
+        inputs: dict[str, Tensor | list[float]] = {
+            "rays": rays,
+            "pixels": pixels,
+            "backgrounds": backgrounds,
+            "push": [-clock.decayed((settings.far_prior or 0) / (count * scale), FAR_DECAY)],
+            "d_spread": [(settings.compactness or 0) / count],
+            **self.field.rates(clock.step - self._grown_at, clock.decayed(1, settings.field_decay)),
+        }
+        if self._exposure.applies(frames, settings.exposure):
+            inputs |= {"videos": videos, "exposure": [self._exposure.rate(clock)]}
+        loss, read, passed = self.steps.run(self._step, None, inputs)
+        self.gauge = 1 - read / max(passed, 1)
+        return loss
 
+    def _step(self, given: Given) -> Tensor:
+        """Gives the loss, and how many samples were read and passed."""
+        settings, field, scale = self._settings, self.field, self.extent.scale
+        rays, pixels, backgrounds, count = given["rays"], given["pixels"], given["backgrounds"], len(given["pixels"])
         trace, photo = Trace(field, rays, backgrounds), pixels / 255
-        if (gains := self._exposure.gains(frames, settings.exposure)) is not None:
-            photo[:, :3] *= gains[videos]
+        if "videos" in given:
+            photo[:, :3] *= (gains := self._exposure.gains())[given["videos"]]
         errors = trace.planes[:3, :count].T - backgrounds[:count].lerp(photo[:, :3], photo[:, 3:])
         errors *= heeded(pixels)[:, None]
-        if not isfinite(loss := errors.square().mean().item()):
-            return loss
-        if gains is not None:
-            self._exposure.learn(clock, gains, videos, trace.planes[:3, :count].T, pixels)
+        loss, gate = field.kernels.verdict(errors.square().mean()[None])
+        if "videos" in given:
+            self._exposure.learn(given["exposure"] + gate, gains, given["videos"], trace.planes[:3, :count].T, pixels)
         gradients = rays.new_zeros(len(rays), 4)
         gradients[:count, :3] = errors * (2 / errors.numel())
         if settings.far_prior:  # without it, few cameras each get their picture painted just in front of them
-            nearness = (self.extent.scale / (trace.planes[4, :count] + self.extent.scale)) ** FAR_POWER
-            gradients[:count, 3] = nearness * -clock.decayed(settings.far_prior / (count * self.extent.scale), FAR_DECAY)
+            gradients[:count, 3] = given["push"] * (scale / (trace.planes[4, :count] + scale)) ** FAR_POWER
         if settings.depth_smoothness:
-            gradients[count:, 3] = settings.depth_smoothness * roughness_gradient(trace.planes[4, count:], self.extent.scale)
-        trace.backward(gradients, (settings.compactness or 0) / count)
-        field.descend(clock.step - self._grown_at, clock.decayed(1, settings.field_decay))
-        self.gauge = 1 - trace.read / max(trace.passed, 1)
-        return loss
+            gradients[count:, 3] = settings.depth_smoothness * roughness_gradient(trace.planes[4, count:], scale)
+        trace.backward(gradients, given["d_spread"])
+        field.descend({part: given[part] + gate for part in field.held})
+        return torch.cat([loss, trace.totals[READ:]])
 
     def maintain(self, clock: Clock) -> list[str]:
         due = ["grow grid"] * (self._level < bisect_right(self._settings.grow_at, clock.progress))
@@ -155,7 +172,8 @@ class Radiance:
 
     def update_mask(self, clock: Clock) -> str:
         self.field = self.field.masked()
-        self.field.kernels.buffers.clear()  # they grew to hold the samples of an untrained fog
+        self.field.kernels.buffers.clear()  # they and the rooms grew to hold the samples of an untrained fog
+        self.steps = self.field.kernels.steps()
         return f"The mask leaves {self.field.voxel.occupied.mean():.1%} of the grid occupied."
 
     def grow_grid(self, clock: Clock) -> str:
@@ -163,6 +181,7 @@ class Radiance:
             return f"The grid is already at its last size, {'×'.join(map(str, self.field.grid))}."
         self.field = self.field.regridded(grid_at(self.field.space, self._settings, self._last_times, self._level + 1))
         self._level, self._grown_at = self._level + 1, clock.step
+        self.steps.forget()
         return f"The grid is now {'×'.join(map(str, self.field.grid))}."
 
 

@@ -1,10 +1,11 @@
-"""Decoded photos, kept as 8-bit on the device that trains."""
+"""The photos of some views at the training size, as 8-bit RGBA. Each is decoded when first needed, or in the background."""
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cached_property
+from mmap import PAGESIZE
 from threading import Event
 
 import numpy as np
@@ -13,17 +14,21 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..errors import UserError
-from ..memory import free_bytes
+from ..memory import pinned
+from ..settings import RunSettings
+from ..team import Team
+from .cache import Budget, Cache
 from .images import IGNORED, Pixels, decode, develop, reduce
-from .scene import View
+from .scene import View, instants
 from .videos import video_frames
 
 SMALLEST_SIDE = 32  # pixels; the warm-up reduces no further
-MEMORY_SHARE = 0.8  # of what is free, that photos may take
+SAMPLED = 12  # photos that say whether a capture has transparency
+LEAD = 4  # steps between asking for a photo that is not on the device and needing it
 
 
 def _decoded(views: dict[int, View], downscale: int) -> Iterator[tuple[int, Pixels | None]]:
-    """Of one image, or of frames of one video."""
+    """Of one image, or of frames of one video. None is for a file that is damaged or ends early."""
     wanted = {view.frame: index for index, view in views.items() if view.frame is not None}
     if not wanted:
         yield from ((index, decode(view, downscale)) for index, view in views.items())
@@ -33,57 +38,146 @@ def _decoded(views: dict[int, View], downscale: int) -> Iterator[tuple[int, Pixe
             yield index, develop(views[index], np.ascontiguousarray(frame.to_ndarray(format="rgba")), downscale)
         if not wanted:
             return
+    yield from ((index, None) for index in wanted.values())
 
 
 class Frames:
-    """The photos of some views at the training size. Views whose file turns out to be damaged are left out."""
+    """Nothing depends on how far decoding has come. A damaged file gives a photo whose every pixel is ignored."""
 
     def __init__(
-        self, views: list[View], downscale: int, device: torch.device, report: Callable[[float], None] = lambda share: None
+        self,
+        views: list[View],
+        downscale: int,
+        device: torch.device,
+        report: Callable[[float], None] = lambda share: None,
+        budget: Budget | None = None,
+        team: Team | None = None,
     ) -> None:
+        """`report` hears of long waits. Of a team's views this process keeps only its `share`."""
+        self.team = team = team or Team()
         for view in views:
             if downscale > min(view.camera.width, view.camera.height):
                 raise UserError(f"--downscale {downscale} leaves nothing of {view.path}.")
-        cameras = [view.camera.reduced(downscale) for view in views]
-        starts = np.cumsum([0, *(camera.width * camera.height for camera in cameras)])
-        free = free_bytes(device)
-        if 4 * starts[-1] > MEMORY_SHARE * free:
-            enough = int(downscale * (4 * starts[-1] / (MEMORY_SHARE * free)) ** 0.5) + 1
-            raise UserError(
-                f"The photos need {4e-9 * starts[-1]:.1f} GB, with {free / 1e9:.1f} free; use --downscale {enough}."
-            )
-        self.pixels = torch.empty(starts[-1], 4, dtype=torch.uint8, device=device)  # of all, so that rays can be gathered
-        photos = [self.pixels[starts[k] : starts[k + 1]].view(c.height, c.width, 4) for k, c in enumerate(cameras)]
+        if len(views) < team.size:
+            raise UserError(f"{team.size} processes cannot share {len(views)} training views.")
+        self.views, self.cameras, self.device = views, [view.camera.reduced(downscale) for view in views], device
+        self.times, self.instants = np.array([view.time for view in views]), instants(views)
+        self.outward = np.lexsort((self.times, np.abs(self.times - np.median(self.times))))  # from the middle of time
+        self.share = np.sort(self.outward[team.rank :: team.size])
+        self.cache = Cache(views, self.cameras, downscale, self.share, device, budget or Budget.of(device, RunSettings()))
+        self.streams = not self.cache.all_on_device
+        self.damaged: dict[int, str] = {}  # the names of those found so far
 
-        loaded = _fill(photos, views, downscale, report)
-        if views and not loaded:
-            raise UserError(f"No image could be decoded (such as {views[0].path}).")
-        self.views, self.cameras, self._photos = (
-            [views[k] for k in loaded],
-            [cameras[k] for k in loaded],
-            [photos[k] for k in loaded],
-        )
-        self.starts, self.times = starts[loaded], np.array([view.time for view in self.views])
-        self.damaged = [views[k].name for k in set(range(len(views))).difference(loaded)]
-        self._reduced: dict[int, tuple[int, Camera, Tensor]] = {}
+        self._downscale, self._report = downscale, report
+        self._wanting = np.zeros(len(views), bool)  # of the share, and not yet decoded
+        self._wanting[self.share] = [not (k in self.cache.files and self.cache.files[k].exists()) for k in self.share]
+        self._reduced: dict[int, tuple[int, Tensor]] = {}
+        self._coming: dict[tuple[int, int], Future[Tensor]] = {}
+        self._threads = max((os.cpu_count() or 1) // team.on_this_machine, 1)
+        self._filler, self._closed = ThreadPoolExecutor(self._threads, "decoder"), Event()
+        self._fetcher = ThreadPoolExecutor(min(self._threads, LEAD), "fetcher")
 
     def __len__(self) -> int:
         return len(self.views)
 
+    def load(self, indices: Iterable[int] | None = None) -> None:
+        """Decode these now, or all, a file to a thread."""
+        chosen = self.share if indices is None else np.fromiter(indices, int)
+        if not len(chosen := chosen[self._wanting[chosen]]):
+            return
+        pool, stop = ThreadPoolExecutor(self._threads), Event()
+        try:
+            for job in self._start(pool, chosen, stop):
+                while wait([job], 0.1).not_done:
+                    self._report(1 - self._wanting[chosen].mean())
+                job.result()
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+    def fill(self) -> None:
+        """Decode the rest in the background, until `close`. What fails there fails again when the photo is needed."""
+        self._start(self._filler, self.outward[self._wanting[self.outward]], self._closed)
+
+    def close(self) -> None:
+        self._closed.set()
+        for pool in (self._filler, self._fetcher):
+            pool.shutdown(cancel_futures=True)
+
+    def _start(self, pool: ThreadPoolExecutor, indices: np.ndarray, stop: Event) -> list[Future[None]]:
+        def work(group: list[int]) -> None:
+            if group := [index for index in group if self._wanting[index]]:
+                for _ in self._decode(group):
+                    if stop.is_set():
+                        return
+
+        files = defaultdict(list)
+        for index in indices.tolist():
+            files[self.views[index].path].append(index)
+        return [pool.submit(work, group) for group in files.values()]
+
+    def _decode(self, indices: list[int]) -> Iterator[Pixels]:
+        """Of one file, into the cache. Two threads may do the same photo, and then write the same bytes."""
+        for index, pixels in _decoded({index: self.views[index] for index in indices}, self._downscale):
+            shape = (self.cameras[index].height, self.cameras[index].width, 4)
+            if pixels is None or pixels.shape != shape:
+                self.damaged[index], pixels = self.views[index].name, np.full(shape, (255, 255, 255, 0), np.uint8)
+            if index not in self.damaged or index not in self.cache.files:  # the next run is to hear of the damage too
+                self.cache.put(index, pixels)
+            self._wanting[index] = False
+            yield pixels
+
+    def _limited(self, index: int, factor: int) -> int:
+        return max(min(factor, min(self.cameras[index].width, self.cameras[index].height) // SMALLEST_SIDE), 1)
+
+    def _fetch(self, index: int, factor: int) -> Tensor:
+        """On the device, or in host memory from which it can be sent there."""
+        reduced = self._reduced.pop(index, None)
+        if reduced and reduced[0] == factor:
+            photo = reduced[1]
+        else:
+            held = self.cache.get(index)
+            photo = torch.from_numpy(next(self._decode([index]))) if held is None else held
+            if factor > 1:
+                home = self.device if self.cache.starts[index] >= 0 else "cpu"
+                photo = torch.from_numpy(reduce(photo.cpu().numpy(), factor)).to(home)
+        if factor > 1 and index not in self.cache.files:
+            self._reduced[index] = factor, photo
+        if not photo.is_cpu:
+            return photo
+        if index in self.cache.files:
+            photo.numpy().ravel()[::PAGESIZE].max()  # reads it from the disk now
+        with torch.cuda.device_of(self.cache.pixels):
+            return pinned(photo.numpy(), self.device)
+
+    def expect(self, index: int, factor: int = 1) -> None:
+        """Prepare a `shot` on another thread."""
+        if (key := (index, self._limited(index, factor))) not in self._coming:
+            self._coming[key] = self._fetcher.submit(self._fetch, *key)
+            if len(self._coming) > 2 * LEAD:
+                self._coming.pop(next(iter(self._coming))).cancel()
+
     def shot(self, index: int, factor: int = 1) -> tuple[Camera, Tensor]:
         """A view's camera and its photo [H, W, 4], reduced by a further factor."""
-        camera, photo = self.cameras[index], self._photos[index]
-        factor = min(factor, min(camera.width, camera.height) // SMALLEST_SIDE)
-        if factor <= 1:
-            return camera, photo
-        if index not in self._reduced or self._reduced[index][0] != factor:
-            smaller = torch.from_numpy(reduce(photo.cpu().numpy(), factor)).to(photo.device)
-            self._reduced[index] = factor, camera.reduced(factor), smaller
-        return self._reduced[index][1:]
+        camera, factor = self.cameras[index], self._limited(index, factor)
+        coming = self._coming.pop((index, factor), None)
+        photo = coming.result() if coming else self._fetch(index, factor)
+        return camera.reduced(factor) if factor > 1 else camera, photo.to(self.device, non_blocking=True)
+
+    def readable(self, indices: Iterable[int] | None = None) -> list[int]:
+        """Those of these views, or of all, that are not damaged."""
+        chosen = list(range(len(self)) if indices is None else indices)
+        self.load(chosen)
+        if not (whole := [index for index in chosen if index not in self.damaged]):
+            raise UserError(f"No image could be decoded (such as {self.views[chosen[0]].path}).")
+        return whole
 
     @cached_property
     def has_transparency(self) -> bool:
-        return any(((photo[..., 3] < 255) & heeded(photo)).any() for photo in self._photos)
+        """Video has none."""
+        images = [index for index, view in enumerate(self.views) if view.frame is None]
+        photos = (self.shot(index)[1] for index in images and self.readable(images[:: -(-len(images) // SAMPLED)]))
+        return any(((photo[..., 3] < 255) & heeded(photo)).any() for photo in photos)
 
     @cached_property
     def videos(self) -> list[list[int]]:
@@ -110,36 +204,3 @@ class Frames:
 def heeded(pixels: Tensor) -> Tensor:
     """Which of pixels [..., 4] are not masked out."""
     return pixels.view(torch.int32)[..., 0] != IGNORED
-
-
-def _fill(photos: list[Tensor], views: list[View], downscale: int, report: Callable[[float], None]) -> list[int]:
-    """Decode on every core, a file to a thread. Returns the views that were readable."""
-    files: dict[object, dict[int, View]] = defaultdict(dict)
-    for index, view in enumerate(views):
-        files[view.path][index] = view
-    loaded: list[int] = []
-    stop = Event()
-
-    def load(file: dict[int, View]) -> None:
-        for index, pixels in _decoded(file, downscale):
-            if stop.is_set():
-                return
-            if pixels is not None and pixels.shape == photos[index].shape:
-                if photos[index].is_cpu:  # PyTorch's copy would start a team of threads from each of these
-                    photos[index].numpy()[...] = pixels
-                else:
-                    photos[index].copy_(torch.from_numpy(pixels))
-                loaded.append(index)
-
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        jobs = [pool.submit(load, file) for file in files.values()]
-        for job in jobs:
-            while not job.done():
-                report(len(loaded) / len(views))
-                wait([job], 0.1)
-            job.result()
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-    return sorted(loaded)

@@ -31,6 +31,11 @@ def header_of(path: Path, turned: bool = False) -> tuple[int, int] | None:
         return None
 
 
+def same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Resizing may have rounded each side."""
+    return min(*one, *other) >= 1 and abs(one[0] * other[1] - one[1] * other[0]) <= max(sum(one), sum(other))
+
+
 def read_image(path: Path, turned: bool = False) -> Image.Image | None:
     """As RGBA, or None if the file is damaged."""
     try:
@@ -69,7 +74,7 @@ def develop(view: View, pixels: Pixels, factor: int) -> Pixels:
 def _ignored(view: View, path: Path, width: int, height: int) -> NDArray[np.bool_]:
     """Black, or in instant-ngp's masks anything else. Masks come as 0 and 1, as 0 and 255, as JPEG and as alpha."""
     image = read_image(path, view.turned)
-    if image is None or abs(image.width * height - image.height * width) > max(sum(image.size), width + height):
+    if image is None or not same_shape(image.size, (width, height)):
         raise UserError(f"The mask {path} cannot be read, or is not the shape of {view.path}.")
     rgba = np.asarray(image.resize((width, height), Image.Resampling.NEAREST))
     levels = np.minimum(rgba[..., :3].max(2), rgba[..., 3])
@@ -81,6 +86,9 @@ def reduce(pixels: Pixels, factor: int) -> Pixels:
     if factor == 1:
         return pixels
     height, width = (side - side % factor for side in pixels.shape[:2])
+    if pixels.view("<u4").min() >= 255 << 24:  # opaque, and weighting takes most of the time
+        image = Image.frombuffer("RGBX", pixels.shape[1::-1], pixels, "raw", "RGBX", 0, 1)
+        return np.array(image.reduce(factor, (0, 0, width, height)))
     smaller = np.array(Image.fromarray(pixels).reduce(factor, (0, 0, width, height)))
     if (ignored := pixels.view("<u4")[:height, :width] == IGNORED).any():
         smaller.view("<u4")[ignored.reshape(-1, factor, width // factor, factor).any((1, 3))] = IGNORED

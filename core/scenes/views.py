@@ -9,7 +9,7 @@ import numpy as np
 from ..camera import Array, Camera
 from ..errors import UserError
 from .files import Finder
-from .images import header_of
+from .images import header_of, same_shape
 from .lenses import pinhole_of
 from .scene import MOST_VIEWS, Lens, View
 
@@ -26,11 +26,6 @@ def radial_lens(width: float, height: float, intrinsics: tuple[float, ...], *dis
     k1, k2, p1, p2, k3 = (*distortion, 0, 0, 0, 0, 0)[:5]
     model, more = ("FULL_OPENCV", (k1, k2, p1, p2, k3, 0, 0, 0)) if any(distortion) else ("PINHOLE", ())
     return Lens(model, round(width), round(height), tuple(map(float, (*intrinsics, *more))))
-
-
-def same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
-    """Resizing may have rounded each side."""
-    return min(*one, *other) >= 1 and abs(one[0] * other[1] - one[1] * other[0]) <= max(sum(one), sum(other))
 
 
 def view_of(name: str, path: Path, size: tuple[int, int], world_from_camera: Array, lens: Lens, time: float = 0.0) -> View:

@@ -19,8 +19,8 @@ def survivors(splats: Splats, statistics: Tensor, settings: DensitySettings, lar
     keep = (splats.logits.sigmoid() >= settings.prune_opacity) & (splats.log_scales.amax(1).exp() <= largest)
     keep &= (statistics[:, COVER] * pixels >= settings.prune_cover) | (statistics[:, SEEN] < ENOUGH_VIEWS)
     kept = keep.nonzero()[:, 0] if keep.any() else torch.arange(len(splats), device=keep.device)
-    if len(kept) > settings.max_gaussians:
-        kept = kept[splats.logits[kept].topk(settings.max_gaussians).indices]
+    if len(kept) > settings.cap:
+        kept = kept[splats.logits[kept].topk(settings.cap).indices]
     return kept
 
 
@@ -35,7 +35,7 @@ def parents(splats: Splats, statistics: Tensor, kept: Tensor, settings: DensityS
         count = max(count, ceil(FORCED_SHARE * len(kept)))
         if not need.any():  # no step since the last round
             need = splats.log_scales[kept].amax(1)
-    return kept[need.topk(min(count, settings.max_gaussians - len(kept))).indices]
+    return kept[need.topk(min(count, settings.cap - len(kept))).indices]
 
 
 def split(rows: Tensor, random: np.random.Generator) -> Tensor:

@@ -45,6 +45,23 @@ class Picture:
         return packed[..., None].view(torch.uint8).cpu().numpy()
 
 
+def view_of(camera: Camera, background: Colour, near: float, crop: Crop | None = None, hardness: float = 0.0) -> np.ndarray:
+    """As `kernels.formulas.layout` has it."""
+    lens = (camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height)
+    return np.concatenate(
+        [camera.axes.ravel(), camera.eye, lens, (near, *background, hardness), cube_from_world(crop).ravel()]
+    )
+
+
+def raster_of(
+    kernels: Kernels, table: Tensor, view: Tensor, shape: tuple[int, int, int], poses: Tensor | None, degree: int
+) -> tuple[Tensor, Raster]:
+    """The first 3 or all 5 planes of a `Picture`, and the way back to the Gaussians. The next call overwrites both."""
+    screen, image = kernels.buffers.get("screen", len(table) * LANES, LANES), kernels.buffers.get("image", *shape)
+    harmonics = min((degree + 1) ** 2, (table.shape[1] - HARMONICS) // 3)
+    return image, kernels.backend.Raster(Drawing(table, harmonics, poses, view, screen, image), kernels.buffers)
+
+
 def rasterize(
     kernels: Kernels,
     table: Tensor,
@@ -53,16 +70,9 @@ def rasterize(
     near: float,
     poses: Tensor | None = None,
     degree: int = 3,
-    planes: int = 5,
     crop: Crop | None = None,
     hardness: float = 0.0,
 ) -> tuple[Tensor, Raster]:
-    """The first `planes` (3 or 5) of a `Picture`, and the way back to the Gaussians. The next call overwrites both."""
-    lens = (camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height)
-    view = kernels.floats(
-        np.concatenate([camera.axes.ravel(), camera.eye, lens, (near, *background, hardness), cube_from_world(crop).ravel()])
-    )
-    screen = kernels.buffers.get("screen", len(table) * LANES, LANES)
-    image = kernels.buffers.get("image", planes, camera.height, camera.width)
-    harmonics = min((degree + 1) ** 2, (table.shape[1] - HARMONICS) // 3)
-    return image, kernels.backend.Raster(Drawing(table, harmonics, poses, view, screen, image), kernels.buffers)
+    """`raster_of` a whole picture."""
+    view = kernels.floats(view_of(camera, background, near, crop, hardness))
+    return raster_of(kernels, table, view, (5, camera.height, camera.width), poses, degree)

@@ -33,7 +33,7 @@ def with_points(
     if len(scene.points) >= FEWEST_POINTS or not settings.triangulate or frames.has_transparency or len(among) < 3:
         return scene, extent
     factor = max(frames.cameras[0].width, frames.cameras[0].height) // TRIANGULATED_SIDE
-    shots = (frames.shot(index, factor) for index in among[:: -(-len(among) // TRIANGULATED_VIEWS)])
+    shots = (frames.shot(index, factor) for index in frames.readable(among[:: -(-len(among) // TRIANGULATED_VIEWS)]))
     points, colours = triangulate([(camera, photo.cpu().numpy()) for camera, photo in shots], report)
     if len(points) < FEWEST_POINTS:
         return scene, extent
@@ -53,7 +53,7 @@ def first_splats(scene: Scene, extent: Extent, settings: Settings, frames: Frame
         else:
             more = random_points(extent, settings.random_points, random)
         points, colours = np.vstack([points, more[0]]), np.vstack([colours, more[1]])
-    chosen = random.permutation(len(points))[: settings.max_gaussians]
+    chosen = random.permutation(len(points))[: settings.cap]
     chosen = chosen[spatial_order(torch.from_numpy(points[chosen])).numpy()]
     return splats_at(points[chosen], colours[chosen], settings.sh_degree, extent.scale)
 
@@ -63,7 +63,7 @@ def guessed_points(
 ) -> tuple[Array, Array]:
     """Random pixels, each at the depth of the known points that are seen beside it. They cover what has no texture."""
     points, colours = [np.empty((0, 3))], [np.empty((0, 3))]
-    for index in (chosen := random.permutation(among)[:CARVING_VIEWS]):
+    for index in (chosen := frames.readable(random.permutation(among)[:CARVING_VIEWS])):
         camera, photo = frames.shot(index)
         pixels, inside = camera.project(known)
         if count and inside.sum() >= NEIGHBOURS:
@@ -101,8 +101,7 @@ def carved_points(
     """The random points that the photos `among` most often show as opaque, in the mean colour they show there."""
     points, _ = random_points(extent, min(TRIES * count, count + 10**6), random)
     sums = np.zeros((len(points), 4))
-    chosen = random.permutation(among)[:CARVING_VIEWS]
-    for index in chosen:
+    for index in frames.readable(random.permutation(among)[:CARVING_VIEWS]):
         camera, photo = frames.shot(index)
         pixels, inside = camera.project(points)
         columns, rows = pixels[inside].astype(int).T

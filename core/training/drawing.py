@@ -118,7 +118,8 @@ class Easel:
 
     def _compared(self, frame: Frame, picture: Picture, view: View) -> Frame:
         if not self._photo or self._photo[0] is not view:
-            self._photo = view, Frames([view], self._downscale, self._kernels.device).shot(0)[1]
+            frames = Frames([view], self._downscale, self._kernels.device)
+            self._photo = view, frames.shot(frames.readable()[0])[1]
         rgba = self._photo[1].permute(2, 0, 1) / 255
         photo = rgba.new_tensor(self.background)[:, None, None].lerp(rgba[:3], rgba[3:]).contiguous()
         counted = heeded(self._photo[1])

@@ -34,8 +34,7 @@ class Plan:
             settings = Settings.choose(**chosen)
             scene = open_scene(path, settings.holdout)
             times = instants(scene.train)
-            if settings.method == "auto":
-                settings = replace(settings, method="hexsplat" if len(times) > 1 else "gaussians")
+            settings = settings.for_capture(len(times))
             extent = Extent.of_capture([view.camera for view in scene.train], scene.points, scene.depths)
             plan = cls(
                 scene,
@@ -61,6 +60,7 @@ class Source:
     device: str = "auto"
     scene: Path | None = None  # where a run's scene is now
     flip: bool = False  # turn a splat file upside down
+    planned: Plan | None = None
 
     def kind(self) -> str:
         """One of run, scene, splats and footage (photos or a video, with no cameras yet). Anything else is a scene."""
@@ -90,7 +90,11 @@ class Source:
         return replace(record, scene=str(self.scene.resolve())) if self.scene else record
 
     def plan(self) -> Plan:
-        return Plan.of(self.path, self.out, self.scene, **self.chosen)
+        return self.planned or Plan.of(self.path, self.out, self.scene, **self.chosen)
+
+    def checked(self) -> Self:
+        """With its plan made now, so that a mistake is told early."""
+        return replace(self, planned=self.plan())
 
 
 def scene_of(record: Record) -> Scene:

@@ -1,11 +1,14 @@
 """Runs on disk. docs/runs.md specifies them."""
 
+import json
 import os
 import zlib
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +17,7 @@ import numpy as np
 import torch
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
-from safetensors.torch import save_file
+from safetensors.torch import load, save, save_file
 from torch import Tensor
 
 from ..camera import Camera
@@ -22,6 +25,7 @@ from ..errors import UserError
 from ..kernels import Kernels
 from ..methods import Method, restore
 from ..scenes.scene import SPLITS, Scene, View
+from ..team import Team
 from .history import History
 from .record import PREVIOUS_FILE, RUN_FILE, Record, already_a_run, is_run, read_newest
 
@@ -41,14 +45,14 @@ class Run:
 
     @classmethod
     def read(cls, folder: Path | str) -> "Run":
-        def load(opened: Any, record: Record) -> Run:
+        def checked(opened: Any, record: Record) -> Run:
             # Cloned, because the tensors map the file and a save replaces it.
             tensors = {name: opened.get_tensor(name).clone() for name in opened.keys()}  # noqa: SIM118
             if _checksum(opened.metadata()["record"], tensors) != opened.metadata()["checksum"]:
                 raise ValueError("its checksum is wrong")
             return cls(record, tensors)
 
-        run, warning = read_newest(Path(folder), "pt", load)
+        run, warning = read_newest(Path(folder), "pt", checked)
         return replace(run, warning=warning)
 
     @classmethod
@@ -60,6 +64,17 @@ class Run:
                 for view in getattr(scene, split)
             ]
         return cls(record, model.state() | {name: torch.tensor(each, dtype=torch.float64) for name, each in rows.items()})
+
+    @classmethod
+    def of_leader(cls, team: Team, make: Callable[[], "Run"]) -> Self:
+        """What `make`, which only the leader calls, gives there."""
+        made = cache(make)
+        metadata = json.loads(team.from_leader(lambda: json.dumps(made().record.metadata()).encode()))
+        tensors = load(team.from_leader(lambda: save(made().on_host())))
+        return cls(Record.of_metadata(metadata, Path("The leader's run")), {k: v.clone() for k, v in tensors.items()})
+
+    def on_host(self) -> dict[str, Tensor]:
+        return {name: tensor.cpu().contiguous() for name, tensor in self.tensors.items()}
 
     def history(self) -> History:
         return History(*(self.tensors[f"history.{name}"].tolist() for name in vars(History())))
@@ -111,7 +126,7 @@ class RunFolder:
         return self._writer.submit(self._write, run)
 
     def _write(self, run: Run) -> None:
-        tensors, metadata = {name: tensor.cpu().contiguous() for name, tensor in run.tensors.items()}, run.record.metadata()
+        tensors, metadata = run.on_host(), run.record.metadata()
         file, partial = self.path / RUN_FILE, self.path / f"{RUN_FILE}.partial"
         try:
             save_file(tensors, partial, metadata | {"checksum": _checksum(metadata["record"], tensors)})

@@ -6,7 +6,7 @@ from math import ceil, log10, sqrt
 from torch import Tensor
 
 from ..camera import Camera
-from ..kernels import Kernels
+from ..kernels import Kernels, loss_terms
 from ..methods import Model
 from ..scenes.frames import Frames, heeded
 from ..splats.rasterizer import Colour
@@ -23,16 +23,16 @@ def _score(
     kernels: Kernels, model: Model, camera: Camera, time: float, photo: Tensor, background: Colour
 ) -> tuple[float, float]:
     colour = model.draw(camera, time, background).colour.clamp_(max=1)
-    _, unlike, squared = kernels.compare(colour, photo, background, 0.0)[0].tolist()
+    _, unlike, squared = kernels.compare(colour, photo, kernels.floats(loss_terms(photo, background)))[0].tolist()
     share = max(heeded(photo).float().mean().item(), 1e-9)
     return psnr(squared / share), 1 - unlike / share
 
 
 def score_views(kernels: Kernels, model: Model, frames: Frames, background: Colour) -> Iterator[tuple[float, float]]:
-    """PSNR and SSIM of each view in turn."""
-    for index, view in enumerate(frames.views):
+    """PSNR and SSIM of each view in turn, but for the damaged."""
+    for index in frames.readable():
         camera, photo = frames.shot(index)
-        yield _score(kernels, model, camera, view.time, photo, background)
+        yield _score(kernels, model, camera, frames.views[index].time, photo, background)
 
 
 def quick_psnr(kernels: Kernels, model: Model, frames: Frames, index: int, background: Colour) -> float:

@@ -15,6 +15,7 @@ from ..methods.replay import Replay
 from ..scenes.scene import Scene
 from ..scenes.sfm import prepare
 from ..settings import BACKGROUNDS, Settings
+from ..team import Team
 from .drawing import Easel
 from .history import History
 from .messages import Status
@@ -32,9 +33,10 @@ class Session:
         source: Source,
         report: Callable[[str, float], None] = lambda doing, share: None,
         tell: Callable[[str], None] = lambda warning: None,
+        team: Team | None = None,
     ) -> None:
         """A scene gets its trainer at once. A run or a file is only read, so it needs neither its scene nor a lock."""
-        self.source, self.kernels, self._report, self.tell = source, Kernels(source.device), report, tell
+        self.source, self.kernels, self._report, self.tell = source, Kernels(source.device, team=team), report, tell
         self.trainer: Trainer | None = None
         self.cameras: Scene | None = None  # the views without their photos
         self._record: Record | None = None

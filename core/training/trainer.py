@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from math import isfinite
 from pathlib import Path
 from statistics import fmean
@@ -14,10 +16,12 @@ from .. import methods
 from ..errors import UserError
 from ..kernels import Kernels
 from ..memory import free_bytes, is_out_of_memory, megabytes_used
+from ..scenes.cache import Budget
 from ..scenes.frames import Frames
 from ..scenes.scene import skipped_warning
 from ..schedule import Clock
-from ..settings import BACKGROUNDS, text_of
+from ..settings import BACKGROUNDS, MOST_GAUSSIANS, text_of
+from ..team import TeamError
 from .history import EVENTS, History
 from .plan import Plan
 from .runs import Run, RunFolder
@@ -28,6 +32,7 @@ WATCHED_VIEWS = 10  # the live PSNR is of at most this many test views
 SCORE_EVERY = 0.02  # of the run
 MOST_REJECTED = 10  # steps in a row
 GROWTH_BYTES = 4000  # for each Gaussian, while a round of densification holds its old and new values and moments
+FEWEST_CAP = 100_000
 
 
 class Trainer:
@@ -40,35 +45,56 @@ class Trainer:
         report: Callable[[str, float], None] = lambda doing, share: None,
         tell: Callable[[str], None] = lambda warning: None,
     ) -> None:
-        """`report` hears how the preparation is going, and `tell` whatever goes wrong without stopping the training."""
+        """`report` hears how the preparation is going, and `tell` whatever goes wrong without stopping the training.
+
+        Each process of the kernels' team makes the same calls. Only the leader has a `folder`, and scores and saves.
+        """
         self.kernels = kernels = kernels or Kernels()
         self.record, self.scene, self.history, self._tell = plan.record, plan.scene, History(), tell
-        scene, settings = plan.scene, plan.record.settings
-        pool = scene.test or scene.train
-        self._frames = Frames(scene.train, settings.downscale, kernels.device, lambda share: report("Loading photos", share))
-        self._watched = Frames(pool[:: -(-len(pool) // WATCHED_VIEWS)], settings.downscale, kernels.device)
-        if warning := skipped_warning([*scene.skipped, *self._frames.damaged, *self._watched.damaged]):
-            tell(warning)
-        if not plan.source:
-            self.model, self.scene = methods.start(kernels, self.record.extent, settings, scene, self._frames, report)
-            self.record = replace(self.record, extent=self.model.extent)
+        self._team, settings, free = kernels.team, plan.record.settings, free_bytes(kernels.device)
         self._losses: list[float] = []
-        self._rejected, self._warm = 0, False
+        self._rejected, self._warm, self._damaged = 0, False, set(plan.scene.skipped)
         self._saving: Future[None] | None = None
+        if self._team.leads and plan.scene.skipped:
+            tell(skipped_warning(plan.scene.skipped))
 
+        budget, loading = Budget.of(kernels.device, settings, self._team.on_this_machine), partial(report, "Loading photos")
+        self._frames = Frames(plan.scene.train, settings.downscale, kernels.device, loading, budget, self._team)
+        if settings.seconds:  # decoding would take from the time that the schedule is fitted into
+            self._frames.load()
+        if not settings.max_gaussians:
+            room = (
+                free / (self._team.on_this_machine if kernels.device.type == "cpu" else 1) - self._frames.cache.pixels.nbytes
+            )
+            self.record = self.record.continued(max_gaussians=min(max(int(room / GROWTH_BYTES), FEWEST_CAP), MOST_GAUSSIANS))
+        with ExitStack() as held:
+            held.callback(self._frames.close)
+            if self._team.leads:
+                self._lead(plan, report, held)
+            if self._team.size > 1:
+                run = Run.of_leader(self._team, self._run)
+                self.record, self.model = run.record, run.model(kernels)
+            self._frames.fill()
+            self._held = held.pop_all()
+
+    def _lead(self, plan: Plan, report: Callable[[str, float], None], held: ExitStack) -> None:
+        """Make or restore the model, and take the run's folder."""
+        kernels, settings, pool = self.kernels, self.record.settings, plan.scene.test or plan.scene.train
+        self._watched = Frames(pool[:: -(-len(pool) // WATCHED_VIEWS)], settings.downscale, kernels.device)
+        self._watched.readable()
+        if not plan.source:
+            self.model, self.scene = methods.start(kernels, self.record.extent, settings, plan.scene, self._frames, report)
+            self.record = replace(self.record, extent=self.model.extent)
         self.folder = (
             RunFolder(plan.out, fresh=plan.out != plan.source) if plan.out else RunFolder.new(Path(self.record.scene))
         )
-        try:
-            if plan.source:
-                self._restore(plan.source)
-                self._note("continue")
-            self.record = replace(self.record, gaussians=self.model.count)
-            self._scored = self.record.clock.periods(SCORE_EVERY) if self.history.scores else -1
-            self.save()  # a folder that cannot be written should fail now, not after an hour
-        except BaseException:
-            self.folder.close()
-            raise
+        held.callback(self.folder.close)
+        if plan.source:
+            self._restore(plan.source)
+            self._note("continue")
+        self.record = replace(self.record, gaussians=self.model.count)
+        self._scored = self.record.clock.periods(SCORE_EVERY) if self.history.scores else -1
+        self.save()  # a folder that cannot be written should fail now, not after an hour
 
     def _restore(self, folder: Path) -> None:
         """The saved model and history, under the present settings."""
@@ -84,14 +110,12 @@ class Trainer:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self.close(save=error is None or isinstance(error, UserError))
+        self.close(save=error is None or (isinstance(error, UserError) and not isinstance(error, TeamError)))
 
     def close(self, save: bool = True) -> None:
-        try:
+        with self._held:
             if save:
                 self.save()
-        finally:
-            self.folder.close()
 
     @property
     def finished(self) -> bool:
@@ -107,13 +131,14 @@ class Trainer:
         start, clock = perf_counter(), self.record.clock
         loss = self._learn(clock)
         # The first step of a process compiles or loads the kernels, which is not training.
-        seconds = self.record.train_seconds + (perf_counter() - start if self._warm else 0)
+        seconds = self.record.train_seconds + self._team.most(perf_counter() - start if self._warm else 0)
         self.record = replace(self.record, step=clock.step + 1, train_seconds=seconds, gaussians=self.model.count)
         self._warm, self._rejected = True, 0 if isfinite(loss) else self._rejected + 1
         if self._rejected == MOST_REJECTED:
             self._rejected = 0
-            self._await_save()
-            self._restore(self.folder.path)
+            if self._team.leads:
+                self._await_save()
+                self._restore(self.folder.path)
             raise UserError(
                 f"The loss is no longer a number, so training has paused at its last save, step {self.record.step:,}."
             )
@@ -128,8 +153,8 @@ class Trainer:
         count, settings = self.model.count, self.record.settings
         if (
             clock.step % LOG_EVERY == 0
-            and count < settings.max_gaussians
-            and free_bytes(self.kernels.device) < GROWTH_BYTES * count
+            and count < settings.cap
+            and self._team.most(free_bytes(self.kernels.device) < GROWTH_BYTES * count)
         ):
             self.change(max_gaussians=count)
             self._tell(f"Memory is running short, so the Gaussians are capped at {count:,}.")
@@ -167,10 +192,16 @@ class Trainer:
 
     def chores(self) -> Iterator[None]:
         """Scoring and saving, if they are due. Yields between pieces of the work."""
+        found = {*self._frames.damaged.copy().values(), *(self._watched.damaged.values() if self._team.leads else ())}
+        if fresh := found - self._damaged:
+            self._damaged |= fresh
+            self._tell(skipped_warning(fresh))
+        if not self._team.leads:
+            return
         if (period := self.record.clock.periods(SCORE_EVERY)) != self._scored:
             self._scored, scores = period, []
             background = BACKGROUNDS[self.record.settings.background]
-            for index in range(len(self._watched)):
+            for index in self._watched.readable():
                 scores.append(quick_psnr(self.kernels, self.model, self._watched, index, background))
                 yield
             self.history.scores.append([self.record.step, fmean(scores)])
@@ -182,14 +213,17 @@ class Trainer:
 
     def train(self, until: Callable[[], bool] = lambda: False) -> None:
         """Step until the run is finished or `until`, asked before each step, says to stop."""
-        while not self.finished and not until():
+        while not self.finished and not self._team.most(bool(until())):
             self.step()
             for _ in self.chores():
                 pass
 
     def _start_save(self) -> Future[None]:
         self._saved_at = perf_counter()
-        return self.folder.save(Run.of(self.record, self.model, self.history, self.scene))
+        return self.folder.save(self._run())
+
+    def _run(self) -> Run:
+        return Run.of(self.record, self.model, self.history, self.scene)
 
     def _await_save(self) -> None:
         """A timed save that failed is told and tried again later: the disk may have room by then."""
@@ -198,5 +232,6 @@ class Trainer:
             self._tell(str(error))
 
     def save(self) -> None:
-        self._await_save()
-        self._start_save().result()
+        if self._team.leads:
+            self._await_save()
+            self._start_save().result()

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from core.kernels import Parameters, adam_terms
+from core.kernels import Parameters, adam_terms, loss_terms
+from core.kernels.formulas.similarity import TERM_GAIN
 from tests.reference import loss as twin
 from tests.samples import assert_near
 
@@ -12,7 +13,9 @@ BACKGROUND = (1.0, 0.3, 0.0)
 
 
 def assert_matches_twin(kernels, image, photo):
-    means, gradient = kernels.compare(image.to(kernels.device), photo.to(kernels.device), BACKGROUND, 0.2)
+    means, gradient = kernels.compare(
+        image.to(kernels.device), photo.to(kernels.device), kernels.floats(loss_terms(photo, BACKGROUND, 0.2))
+    )
     x, y = image.double().requires_grad_(), twin.composite(photo, BACKGROUND)
     error = (x - y) * ((x - y).abs() > 1e-6)
     expected = torch.stack([error.abs().mean(), 1 - twin.ssim(x, y), error.square().mean()])
@@ -49,9 +52,9 @@ def test_skipping_equal_patches_loses_no_gradient_next_to_them(cpu, corner):
 def test_gains_scale_the_photo_and_ignored_pixels_have_no_error_and_no_gradient(kernels):
     (image, photo), gains = noise(30, 9), torch.tensor([0.5, 1.0, 1.5])
     photo[..., 3], photo[2:6, 5:20] = 255, torch.tensor([255, 255, 255, 0])
-    means, gradient = kernels.compare(
-        *(each.to(kernels.device) for each in (image, photo)), BACKGROUND, 0.2, gains.to(kernels.device)
-    )
+    terms = kernels.floats(loss_terms(photo, BACKGROUND, 0.2))
+    terms[TERM_GAIN:] = gains
+    means, gradient = kernels.compare(image.to(kernels.device), photo.to(kernels.device), terms)
     x, counted = image.double().requires_grad_(), photo[..., 3] > 0
     y = torch.where(counted, photo[..., :3].permute(2, 0, 1) / 255 * gains[:, None, None], x.detach())
     (0.8 * (x - y).abs().mean() + 0.2 * (1 - twin.ssim(x, y))).backward()
@@ -67,5 +70,5 @@ def test_adam_matches_pytorch(kernels):
     for step in range(5):
         expected.grad = torch.randn(1280, generator=random).double() * 10.0**-step
         optimiser.step()
-        ours.descend(kernels, expected.grad.float().to(kernels.device), adam_terms(0.01, step))
+        ours.descend(kernels, expected.grad.float().to(kernels.device), kernels.floats(adam_terms(0.01, step)))
     assert_close(ours.values.cpu(), expected.detach().float())

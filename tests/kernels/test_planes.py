@@ -35,7 +35,7 @@ def test_a_step_folds_in_the_gradient_of_the_smoothness_cost(kernels):
     planes, cells, twin_cells, twin_planes = planes_with_cells(kernels)
     twin.smoothness(twin_planes, 0.3, 0.7).backward()
     state = Parameters(cells)
-    PlaneOptimiser(kernels, planes, state, Smoothness(0.3, 0.7, 2)).descend(adam_terms(0.1, 0))
+    PlaneOptimiser(kernels, planes, state, Smoothness(0.3, 0.7, 2)).descend(kernels.floats([*adam_terms(0.1, 0), 1]))
     assert_near(state.first / 0.1, twin_cells.grad, 1e-5)
 
 

@@ -56,6 +56,10 @@ def some_rays(camera):
     return rays
 
 
+def descend(field):
+    field.descend({part: field.kernels.floats(terms) for part, terms in field.rates(0, 1.0).items()})
+
+
 def flat(parts):
     return [each for part in parts for each in (part if isinstance(part, list) else [part])]
 
@@ -70,8 +74,8 @@ def assert_step_matches_twin(kernels, space, chosen, camera):
 
     trace = Trace(field, rays.to(kernels.device), backgrounds.contiguous().to(kernels.device))
     assert_close(trace.planes.cpu().double(), expected, rtol=1e-3, atol=3e-4)
-    trace.backward(gradients.contiguous().to(kernels.device), 3)
-    field.descend(0, 1.0)
+    trace.backward(gradients.contiguous().to(kernels.device), kernels.floats([3]))
+    descend(field)
     wanted = [*twin.density, *twin.appearance, twin.basis, twin.projection, twin.offset, *twin.mlp]
     for first_moment, parameter in zip(flat(unpacked(field, "first")), wanted, strict=True):
         assert_near(first_moment / 0.1, parameter.grad, 2e-3)
@@ -109,9 +113,9 @@ def test_leaping_gaps_skips_no_occupied_sample_and_only_live_cells_get_a_gradien
     assert trace.read == pytest.approx(occupied[*nearest.T].sum(), abs=3) and trace.passed == pytest.approx(
         exists.sum(), abs=3
     )
-    trace.backward(torch.ones(len(rays), 4))
+    trace.backward(torch.ones(len(rays), 4), torch.zeros(1))
     assert field._optimisers["density"].gradient.any()
-    field.descend(0, 1.0)
+    descend(field)
     assert not any(optimiser.gradient.any() for optimiser in field._optimisers.values())
     assert (field.held["density"].second == 0).all(1).float().mean() > 0.2
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch.testing import assert_close
@@ -5,6 +7,8 @@ from torch.testing import assert_close
 from core.hexplane.emptiness import occupied_cells
 from core.methods import restore
 from core.methods.gaussians import Gaussians
+from core.scenes.frames import Frames
+from core.scenes.scene import View
 from core.schedule import Clock
 from core.settings import Settings
 from tests.samples import EXTENT, odd_camera, random_poses, random_splats
@@ -31,9 +35,10 @@ def test_baked_poses_draw_as_live_ones(kernels):
 
 def test_views_join_outward_from_the_middle_until_all_have(cpu):
     model, times = restore(cpu, EXTENT, SMALL, {"gaussians.values": random_splats(20).rows()}), np.linspace(0, 1, 50)
+    frames = Frames([View("", Path(), odd_camera(), time) for time in times], 1, cpu.device)
 
     def chosen(progress):
-        return times[[model.choose_view(times, Clock(step, progress, 0)) for step in range(200)]]
+        return times[[model.choose_view(frames, Clock(step, progress, 0)) for step in range(200)]]
 
     assert np.abs(chosen(0) - 0.5).max() < 0.1
     assert 0.2 < np.abs(chosen(SMALL.widen_until / 2) - 0.5).max() < 0.35

@@ -84,6 +84,7 @@ def test_a_crop_hides_what_is_outside_it(field_run, moving_run):
 def test_rays_carry_their_own_pixels_and_later_stages_prefer_what_changes(tmp_path):
     views = open_scene(writers.panoptic(tmp_path, instants=5)).train
     frames = Frames(views, 1, CPU)
+    frames.load()
     for index, view in enumerate(views):
         frames.shot(index)[1][:8, :8, 2] = 255 * (view.time == 0.5) + 100 * (view.time == 1)  # 1% of each picture flickers
 

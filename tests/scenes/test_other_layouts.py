@@ -59,9 +59,3 @@ def test_nerfies_and_dycheck(tmp_path):
     Image.new("L", (96, 64), 255).save(tmp_path / "covisible/2x/val/002.png")
     scene = open_scene(tmp_path)
     assert [(view.name, bool(view.mask)) for view in scene.views] == [("000", False), ("005", False), ("002", True)]
-
-
-def test_photos_that_cannot_fit_in_memory_are_refused_with_the_remedy(tmp_path, monkeypatch):
-    monkeypatch.setattr("core.scenes.frames.free_bytes", lambda device: 50_000)
-    with pytest.raises(UserError, match="use --downscale 2"):
-        Frames(open_scene(writers.llff(tmp_path)).train, 1, torch.device("cpu"))

@@ -19,14 +19,14 @@ def project(depths: Floats, arguments: Values) -> None:
     tl.store(depths + i, f.project(i, *arguments)[4])
 
 
-@triton.jit(do_not_specialize=["across", "down", "listing"])
+@triton.jit(do_not_specialize=["across", "down", "listing", "room"])
 def walk_tiles(
-    order: Longs, screen: Floats, across: int, down: int, ends: Longs, listing: int, tiles: Ints, owners: Ints
+    order: Longs, screen: Floats, across: int, down: int, ends: Longs, listing: int, room: int, tiles: Ints, owners: Ints
 ) -> None:
     """One warp takes 32 Gaussians, consecutive in depth, through their rows of tiles.
 
     The first pass writes each one's number of pairs to `ends`. Once those are summed, the second (`listing`) writes the
-    pairs. Both are one compiled kernel, without fused multiply-adds, so that they cannot disagree.
+    pairs, as far as there is `room`. Both are one compiled kernel, without fused multiply-adds, so they cannot differ.
     """
     rank = tl.program_id(0) * WARP + tl.arange(0, WARP)
     i = tl.load(order + rank).to(tl.int32)
@@ -43,8 +43,9 @@ def walk_tiles(
         if listing:
             first = row.to(tl.int32) * across + left.to(tl.int32)
             for k in range(tl.max(count)):
-                tl.store(tiles + at + k, first + k, k < count)
-                tl.store(owners + at + k, i, k < count)
+                writing = (k < count) & (at + k >= 0) & (at + k < room)
+                tl.store(tiles + at + k, first + k, writing)
+                tl.store(owners + at + k, i, writing)
         at += count
     if listing == 0:
         tl.store(ends + rank, at)

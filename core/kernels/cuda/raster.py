@@ -29,12 +29,14 @@ class Raster:
         def walk(listing: int, pairs: int) -> tuple[Tensor, Tensor]:
             tiles = buffers.get(f"tiles {narrowest}", pairs + 1, dtype=narrowest)
             owners = buffers.get("owners", pairs + 1, dtype=torch.int32)
-            arguments = (order, job.screen, across, down, ends, listing, tiles, owners)
+            if listing and buffers.rooms:  # what is left of the room sorts behind the last tile
+                tiles.fill_(across * down)
+            arguments = (order, job.screen, across, down, ends, listing, pairs, tiles, owners)
             launch(walk_tiles, (count // int(WARP),), 1, *arguments, fused=False)
             return tiles[:pairs], owners[:pairs]
 
         walk(0, 0)
-        tiles, owners = walk(1, job.checked(int(ends.cumsum_(0)[-1])))  # the one wait for the device in a step
+        tiles, owners = walk(1, job.checked(buffers.length("pairs", ends.cumsum_(0)[-1])))
         tiles, by_tile = tiles.sort(stable=True)
         starts = torch.searchsorted(
             tiles, torch.arange(across * down + 1, dtype=narrowest, device=tiles.device), out_int32=True

@@ -1,6 +1,6 @@
 """Adam. The caller folds both bias corrections into the rate and epsilon."""
 
-from .layout import LANES
+from .layout import LANES, LOGIT
 from .primitives import (
     Floats,
     Index,
@@ -20,7 +20,7 @@ from .primitives import (
     where,
 )
 from .rows import mixture
-from .vectors import fetch3
+from .vectors import column_of, fetch3
 
 BETA_1 = 0.9
 BETA_2 = 0.999  # of the Gaussians; other values' come with their rate
@@ -29,12 +29,15 @@ TINY = 1e-35  # moments stay out of the denormal range, which is slow on many pr
 
 
 def stepped(old: Values, gradient: Value, terms: Values, active: Mask) -> Values:
-    """A value and its two moments after one step. `terms` are the rate, 1 - beta 2 and epsilon."""
+    """A value and its two moments after one step. `terms` are the rate, 1 - beta 2 and epsilon.
+
+    A gradient that is not finite would ruin a value for good, so it changes nothing. Nor does a rate of NaN.
+    """
     value, first, second = old
     mean = BETA_1 * first + (1.0 - BETA_1) * gradient
     mean = where(magnitude(mean) > TINY, mean, 0.0)
     square = maximum(second + terms[1] * (gradient * gradient - second), TINY)
-    active = active & (magnitude(gradient) < 1e18)  # false for NaN too: one bad gradient would ruin a value for good
+    active = active & (magnitude(gradient) < 1e18 + 0.0 * terms[0])
     moved = value - terms[0] * mean / (sqrt(square) + terms[2])
     return where(active, moved, value), where(active, mean, first), where(active, square, second)
 
@@ -61,6 +64,20 @@ def adam(i: Index, values: Floats, first: Floats, second: Floats, gradients: Flo
     """Lane program: one step on a flat array."""
     gradient = load(gradients, i)
     step_at((values, first, second), i, gradient, fetch3(terms, 0), magnitude(gradient) >= 0.0)
+
+
+def table_adam(
+    i: Index, table: Floats, first: Floats, second: Floats, rows: int, gradients: Floats, stepped_rows: int, rates: Floats,
+    everyone: int,
+) -> None:  # fmt: skip
+    """Lane program: step a table's first rows by a table of gradients, at a rate for each row.
+
+    Only the Gaussians that have a gradient are stepped, or `everyone`.
+    """
+    at, theirs = column_of(i, rows), column_of(i, stepped_rows)
+    active = magnitude(load(gradients, theirs + LOGIT * LANES)) > -1.0 * everyone
+    for row in range(stepped_rows):
+        descend((table, first, second), at + row * LANES, load(gradients, theirs + row * LANES), fetch(rates, row), active)
 
 
 def smooth_adam(

@@ -150,12 +150,16 @@ def learn(
     statistics: Floats,
     d_poses: Floats,
 ) -> None:
-    """Step the Gaussians that were blended (or `everyone`), note their statistics, write their poses' gradients."""
+    """Step the Gaussians that were blended (or `everyone`), note their statistics, write their poses' gradients.
+
+    Rates of NaN leave the Gaussians and the statistics as they are.
+    """
     at = column_of(i, rows)
     splat = load_record(screen, i)
-    tally(statistics, i, SEEN, where(splat[REACH] > 0.0, 1.0, 0.0))
-    blended = sums[SUM_WEIGHT] > 0.0
-    active = sums[SUM_WEIGHT] > -1.0 * everyone
+    gate = 0.0 * fetch(rates, RATE_MEAN)
+    tally(statistics, i, SEEN, where(splat[REACH] > gate, 1.0, 0.0))
+    blended = sums[SUM_WEIGHT] > gate
+    active = sums[SUM_WEIGHT] > gate - everyone
     o = zeros(i)
     d_pose = (o, o, o, o, o, o, o, o, o, o, o, o, o, o, o, o)
     if anywhere(active):

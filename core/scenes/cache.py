@@ -1,0 +1,102 @@
+"""Where decoded photos are kept: on the device as far as the budget goes, then in host memory, then in the store.
+
+Training visits all photos equally often, so a fixed place for each does as well as any eviction could.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera import Camera
+from ..errors import UserError
+from ..memory import free_bytes
+from ..settings import RunSettings
+from .images import Pixels
+from .scene import View
+from .store import Store
+
+FREE_SHARE = 0.5  # of free memory, that is the budget
+WHOLE_SHARE = 0.8  # of a budget; the rest is for reduced copies, or for the photos that rays are being drawn from
+
+
+@dataclass(frozen=True)
+class Budget:
+    """In bytes."""
+
+    device: int
+    host: int  # beside a GPU
+    store: int
+
+    @classmethod
+    def of(cls, device: torch.device, settings: RunSettings, processes: int = 1) -> Self:
+        """For one of that many processes on this machine."""
+        host, store = FREE_SHARE * free_bytes(torch.device("cpu")) / processes, int(1e9 * settings.store_gb)
+        given = settings.cache_gb and 1e9 * settings.cache_gb
+        if device.type == "cpu":
+            return cls(int(given or host), 0, store)
+        own = min(FREE_SHARE * free_bytes(device), given or np.inf)
+        return cls(int(own), int(given - own if given else host), store)
+
+
+class Cache:
+    """Keeps the photos of `share` only. Any thread may use it."""
+
+    def __init__(
+        self,
+        views: list[View],
+        cameras: list[Camera],
+        downscale: int,
+        share: np.ndarray,
+        device: torch.device,
+        budget: Budget,
+    ) -> None:
+        self._shapes = [(camera.height, camera.width, 4) for camera in cameras]
+        sizes = np.array([4 * camera.width * camera.height for camera in cameras], np.int64)
+        bounds = np.searchsorted(sizes[share].cumsum(), WHOLE_SHARE * np.cumsum([budget.device, budget.host]), "right")
+        on_device, on_host, stored = np.split(share, bounds)
+        self.all_on_device, self.spare = len(on_device) == len(share), round((1 - WHOLE_SHARE) * budget.device)
+
+        self.pixels = torch.empty(
+            int(sizes[on_device].sum()) // 4, 4, dtype=torch.uint8, device=device
+        )  # so rays can be gathered
+        self.starts = np.full(len(views), -1)  # in `pixels`
+        self.starts[on_device] = (sizes[on_device].cumsum() - sizes[on_device]) // 4
+        self._on_host, self._held = set(on_host.tolist()), dict[int, Tensor]()
+
+        self._store = Store()
+        self.files: dict[int, Path] = {k: self._store.file_of(views[k], downscale) for k in stored.tolist()}
+        size = int(sizes[stored].sum())
+        if size and size > (room := self._store.make_room(self.files.values(), size, budget.store)):
+            enough = int(downscale * (sizes[share].sum() / (sizes[share].sum() - size + room + 1)) ** 0.5) + 1
+            remedy = "raise --store-gb" if room == budget.store else "free some of that disk"
+            raise UserError(
+                f"The photos need {size / 1e9:.1f} GB in {self._store.folder}, which has room for {room / 1e9:.1f}; "
+                f"{remedy}, or use --downscale {enough}."
+            )
+
+    def put(self, index: int, pixels: Pixels) -> None:
+        if (start := self.starts[index]) >= 0:
+            photo = self.pixels[start : start + pixels.size // 4].view(pixels.shape)
+            if photo.is_cpu:  # PyTorch's copy would start a team of threads from each of ours
+                photo.numpy()[...] = pixels
+            else:
+                photo.copy_(torch.from_numpy(pixels))
+            self._held[index] = photo
+        elif index in self._on_host:
+            self._held[index] = torch.from_numpy(pixels)
+        elif index in self.files:
+            self._store.write(self.files[index], pixels)
+
+    def get(self, index: int) -> Tensor | None:
+        """[H, W, 4] wherever it is. A stored one is mapped, and counts as this process's memory only while it is held."""
+        if index not in self.files:
+            return self._held.get(index)
+        shape = self._shapes[index]
+        try:
+            return torch.from_file(str(self.files[index]), False, int(np.prod(shape)), dtype=torch.uint8).view(shape)
+        except RuntimeError:  # it is missing, or cut short
+            return None

@@ -1,0 +1,81 @@
+"""Decoded photos on disk, for captures that do not fit in memory: a file of raw RGBA for each.
+
+A file is named by a hash of all that its pixels depend on, and appears whole or not at all. So there is no index to
+keep in step, any number of processes can share the folder, and any file can be deleted at any time.
+"""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Collection
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from ..errors import UserError, sentence_of
+from .images import Pixels
+from .scene import View
+
+EDITION = 1  # of `images.develop`; raise it when that gives other pixels
+SPARED = 2 * 10**9  # bytes of the disk that are left free
+
+
+class Store:
+    def __init__(self) -> None:
+        self.folder = user_cache_path("hexsplat", appauthor=False) / "frames"
+        self._stamp = lru_cache(None)(_stamp)
+
+    def file_of(self, view: View, downscale: int) -> Path:
+        sources = (EDITION, self._stamp(view.path), view.frame, self._stamp(view.mask), view.lens, view.turned, downscale)
+        return self.folder / f"{hashlib.sha256(repr(sources).encode()).hexdigest()[:32]}.rgba"
+
+    def contents(self) -> dict[Path, int]:
+        """Bytes of each file, the longest unused first. That includes what an interrupted write left."""
+        found = []
+        for file in self.folder.glob("*.rgba"):
+            with suppress(FileNotFoundError):
+                found.append((file.stat(), file))
+        return {file: status.st_size for status, file in sorted(found, key=lambda each: each[0].st_mtime_ns)}
+
+    def make_room(self, wanted: Collection[Path], size: int, limit: int) -> int:
+        """Delete other files until the wanted ones, `size` bytes in all, will fit.
+
+        Returns the most bytes that could be made to. If that is less than `size`, nothing has been deleted.
+        """
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        others = self.contents()
+        room = max(min(limit, sum(others.values()) + shutil.disk_usage(self.folder).free - SPARED), 0)
+        for file in wanted:
+            if others.pop(file, None) is not None:
+                with suppress(FileNotFoundError):
+                    os.utime(file)
+        excess = size + sum(others.values()) - room
+        for file, length in others.items():
+            if excess <= 0 or size > room:
+                break
+            file.unlink(missing_ok=True)
+            excess -= length
+        return room
+
+    def write(self, file: Path, pixels: Pixels) -> None:
+        try:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(suffix=".rgba", dir=self.folder, delete=False) as partial:
+                partial.write(pixels.data)
+                partial.flush()
+                os.fsync(partial.fileno())
+            with suppress(FileNotFoundError):  # the store was cleared meanwhile
+                Path(partial.name).replace(file)
+        except OSError as error:
+            raise UserError(f"Photos cannot be stored in {self.folder} ({sentence_of(error).rstrip('.')}).") from None
+
+    def clear(self) -> None:
+        for file in self.contents():
+            file.unlink(missing_ok=True)
+
+
+def _stamp(path: Path | None) -> tuple[str, int, int] | None:
+    return (str(path.resolve()), (status := path.stat()).st_size, status.st_mtime_ns) if path else None
