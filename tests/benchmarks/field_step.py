@@ -7,29 +7,18 @@ The plain one is the tests' twin: grid_sample on the samples that the mask leave
 
 import sys
 import tempfile
-from statistics import median
-from time import perf_counter
 
 import torch
 
 from core.hexplane.batches import Batches
 from core.training.plan import Plan
 from core.training.trainer import Trainer
+from tests.benchmarks.subjects import seconds_of
 from tests.fields import twin_of
 
 
-def seconds_of(step, repeats):
-    times = []
-    for _ in range(2 + repeats):
-        start = perf_counter()
-        step()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        times.append(perf_counter() - start)
-    return median(times[2:])
-
-
-def compare(trainer):
+def compare(trainer, repeats=10):
+    """Seconds of our step and of the plain one."""
     field = trainer.model.field
     twin, occupied = twin_of(field), torch.from_numpy(field.voxel.occupied).to(trainer.kernels.device)
     for plane in (*twin.density, *twin.appearance):  # channels first, as the authors keep them
@@ -46,10 +35,10 @@ def compare(trainer):
         ((colours - white.lerp(photo[:, :3], photo[:, 3:])).square().mean() + twin.variation()).backward()
         optimiser.step()
 
-    ours, theirs = seconds_of(trainer.step, 100), seconds_of(plain, 10)
-    print(f"grid {field.grid}: ours {1e3 * ours:.1f} ms, plain PyTorch {1e3 * theirs:.0f} ms, {theirs / ours:.1f}×")
+    return seconds_of(trainer.step, 10 * repeats), seconds_of(plain, repeats)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Trainer(Plan.of(sys.argv[1], folder)) as trainer:
-        compare(trainer)
+        grid, (ours, theirs) = trainer.model.field.grid, compare(trainer)
+    print(f"grid {grid}: ours {1e3 * ours:.1f} ms, plain PyTorch {1e3 * theirs:.0f} ms, {theirs / ours:.1f}×")

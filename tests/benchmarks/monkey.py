@@ -2,9 +2,9 @@
 
     python -m tests.benchmarks.monkey MINUTES [SCENE] [training options]
 
-Prints memory and the longest wait between two frames of the widgets, each minute, and then what a paused and untouched
-window costs. Fails on a hang or on any error that is not a user's mistake. It works in a temporary folder, and answers
-dialogs itself, so that nothing else is ever written to.
+Prints each minute's median and greatest memory and its longest wait between two frames of the widgets,
+and then what a paused and untouched window costs. Fails on a hang or on any error that is not a user's mistake. It works
+in a temporary folder, and answers dialogs itself, so that nothing else is ever written to.
 """
 
 import os
@@ -14,6 +14,7 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+from statistics import median
 from time import perf_counter, process_time
 
 import dearpygui.dearpygui as dpg
@@ -98,16 +99,16 @@ def play(window, minutes):
 
     window.tick = timed
     for minute in range(1, minutes + 1):
-        start, actions = perf_counter(), 0
+        start, sizes = perf_counter(), []
         while perf_counter() - start < 60:
             act(hand, dice)
-            actions += 1
-            if actions % 40 == 0:
+            sizes.append(psutil.Process().memory_info().rss / 1e6)
+            if len(sizes) % 40 == 0:
                 window.engine.change(steps=10**6)
                 window.engine.train(True)
         window.engine.call(id).result(60)
-        megabytes, status = psutil.Process().memory_info().rss / 1e6, window.state.status
-        print(f"{minute}: {actions} acts, {megabytes:.0f} MB, {status.gaussians:,} Gaussians, slowest {max(gaps):.2f} s")
+        memory, count = f"{median(sizes):.0f} MB, at most {max(sizes):.0f}", window.state.status.gaussians
+        print(f"{minute}: {len(sizes)} acts, {memory}, {count:,} Gaussians, slowest {max(gaps):.2f} s")
         gaps.clear()
     print("frames spent", dict(seen))
     assert not (

@@ -6,9 +6,8 @@ Arrays are by rows, and 16 divides every side. A layer's matrix is [inputs + 1, 
 from typing import Any
 
 import torch
-from llvmlite.binding import get_host_cpu_features
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from torch import Tensor
 
 from ..buffers import Buffers
@@ -18,7 +17,8 @@ from .lanes import FLOATS, INT, RELAXED, floats, instruction, most, shuffle, whe
 from .launch import Kernel
 from .memory import LONG, advance, load, store
 
-TALL = 8 if get_host_cpu_features().get("avx512f") else 4  # vectors of sums that fit in registers
+FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+TALL = 8 if "+avx512f" in FEATURES else 4  # vectors of sums that fit in registers
 BLOCK = 64  # rows that stay in the first-level cache
 MOST_PARTS = 16  # of a weight gradient; their number does not depend on the threads', so neither does their sum
 
