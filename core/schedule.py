@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+COLDEST = 0.01
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -19,8 +21,11 @@ class Clock:
         """That many steps on, if the run keeps its pace."""
         return Clock(self.step + steps, self.progress * (self.step + steps) / max(self.step, 1), self.seed)
 
-    def decayed(self, first: float, last_over_first: float) -> float:
-        return float(first * last_over_first**self.progress)
+    def decayed(self, first: float, last_over_first: float, cooldown: float = 0.0) -> float:
+        """Exponentially and, in the last `cooldown` of the run, also in a line to almost nothing."""
+        return float(first * last_over_first**self.progress) * (
+            min(COLDEST + max(1 - self.progress, 0) / cooldown, 1) if cooldown else 1
+        )
 
     def periods(self, length: float) -> int:
         """How many whole periods of this fraction of the run have passed."""

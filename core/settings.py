@@ -37,7 +37,7 @@ class RunSettings:
     seconds: float | None = setting(None, "fit the whole schedule into this much training time", 0.01)
     downscale: int = setting(1, "average squares of this many pixels a side", 1, fixed=True)
     background: str = setting("white", "what shows through transparency", choices=tuple(BACKGROUNDS), fixed=True)
-    random_background: bool = setting(True, "train transparent photos over changing colours, which exposes haze")
+    random_background: bool = setting(True, "train over changing colours, which exposes haze and holes")
     exposure: str = setting(
         "auto", "learn a gain for each camera or photo; auto is for fixed cameras only", choices=("auto", "on", "off")
     )
@@ -54,22 +54,25 @@ class GaussianSettings:
     """the Gaussians"""
 
     sh_degree: int = setting(3, "highest degree of the spherical harmonics", 0, 3, fixed=True)
-    band_every: float = setting(0.1, "fraction of the run between one more degree and the next", 0, 1)
+    band_every: float = setting(0.05, "fraction of the run between one more degree and the next", 0, 1)
     harmonics_every: int = setting(4, "steps between updates of the higher harmonics", 1)
     random_points: int = setting(10_000, "how many to start from if the scene has no points", 1, 10**7, fixed=True)
     carve: bool = setting(True, "place random points only where the photos are opaque", fixed=True)
     quarter_size_until: float = setting(0.1, "fraction of the run trained at a quarter of the image size", 0, 1)
     half_size_until: float = setting(0.35, "fraction of the run trained at no more than half the size", 0, 1)
-    ssim_weight: float = setting(0.2, "share of 1 - SSIM in the loss; the rest is L1", 0, 1)
+    random_until: float = setting(0.7, "fraction of the run after which the background stops changing", 0, 1)
+    ssim_weight: float = setting(0.25, "share of 1 - SSIM in the loss; the rest is L1", 0, 1)
+    knee: float = setting(0.05, "error below which L1 is rounded to a parabola", 0, 1)
     dense_adam: bool = setting(False, "also step the Gaussians that a view does not show")
-    position_rate: float = setting(3e-4, "first learning rate of positions, times the scene's scale", 0, 1)
-    position_decay: float = setting(0.01, "last position rate over the first", 1e-6, 1)
+    position_rate: float = setting(2e-4, "first learning rate of positions, times the scene's scale", 0, 1)
+    position_decay: float = setting(0.1, "last position rate over the first, before the cooldown", 1e-6, 1)
     scale_rate: float = setting(0.01, "learning rate of log scales", 0, 1)
     rotation_rate: float = setting(5e-3, "learning rate of quaternions", 0, 1)
-    opacity_rate: float = setting(0.05, "learning rate of opacity logits", 0, 1)
-    colour_rate: float = setting(0.015, "learning rate of the first harmonic", 0, 1)
-    harmonics_rate: float = setting(5e-4, "learning rate of the higher harmonics", 0, 1)
-    rate_decay: float = setting(0.1, "last over first rate, for all but positions", 1e-6, 1)
+    opacity_rate: float = setting(0.035, "learning rate of opacity logits", 0, 1)
+    colour_rate: float = setting(0.01, "learning rate of the first harmonic", 0, 1)
+    harmonics_rate: float = setting(1e-3, "learning rate of the higher harmonics", 0, 1)
+    rate_decay: float = setting(0.7, "the same for all but positions", 1e-6, 1)
+    cooldown: float = setting(0.45, "last fraction of the run, in which every rate also falls to almost nothing", 0, 1)
 
 
 @dataclass(frozen=True)
@@ -78,18 +81,21 @@ class DensitySettings:
 
     max_gaussians: int | None = setting(None, "cap on their number; by default what free memory allows", 1, MOST_GAUSSIANS)
     densify_from: float = setting(0.02, "fraction of the run before any are added", 0, 1)
-    densify_until: float = setting(0.7, "fraction of the run after which none are added", 0, 1)
+    densify_until: float = setting(0.6, "fraction of the run after which none are added", 0, 1)
     densify_every: float = setting(0.015, "fraction of the run between rounds", 1e-5, 1)
     densify_by: str = setting(
         "strain", "the screen-space gradient (pull), or it without cancelling (strain)", choices=("strain", "pull")
     )
-    densify_above: float = setting(1e-3, "mean of that gradient above which one is cloned or split")
-    max_growth: float = setting(0.2, "most that one round adds, as a share of the count")
+    densify_above: float = setting(4e-4, "mean of that gradient above which one is cloned or split")
+    thrift: float = setting(
+        0.5, "power by which that rises under 15,000 steps or 800 pixels, and falls in longer runs", 0, 2
+    )
+    max_growth: float = setting(0.35, "most that one round adds, as a share of the count")
     split_above: float = setting(0.002, "size above which one is split, not cloned")
     prune_opacity: float = setting(0.005, "opacity below which one is removed", 0, 1)
     prune_size: float = setting(1.0, "size above which one is removed, from the first opacity reset on")
-    prune_cover: float = setting(0.0, "pixels that one must contribute to some view to stay")
-    reset_every: float = setting(0.2, "fraction of the run between opacity resets", 1e-5, 1)
+    prune_cover: float = setting(0.3, "pixels that one must contribute to some view to stay")
+    reset_every: float = setting(1.0, "fraction of the run between opacity resets; 1 is never", 1e-5, 1)
     reset_to: float = setting(0.1, "opacity that a reset lowers all others to", 1e-4, 0.9999)
 
     @property
@@ -111,9 +117,9 @@ class MotionSettings:
     widen_until: float = setting(0.4, "fraction of the run in which the span of time trained grows to all", 0, 1)
     plane_rate: float = setting(0.02, "first learning rate of the planes", 0, 1)
     decoder_rate: float = setting(1e-3, "first learning rate of the decoder", 0, 1)
-    motion_decay: float = setting(0.03, "last over first rate of both", 1e-6, 1)
-    space_smoothness: float = setting(5e-3, "weight of the planes' squared differences along space")
-    time_smoothness: float = setting(0.1, "weight of their squared second differences along time")
+    motion_decay: float = setting(0.2, "last over first rate of both, before the cooldown", 1e-6, 1)
+    space_smoothness: float = setting(2e-3, "weight of the planes' squared differences along space")
+    time_smoothness: float = setting(0.05, "weight of their squared second differences along time")
     rigidity: float = setting(0.4, "weight of neighbouring control points moving as one body")
 
 
@@ -178,13 +184,17 @@ GROUPS_OF = {
     "hexplane": (FieldSettings,),
     "hexsplat": (GaussianSettings, DensitySettings, MotionSettings),
 }
+# The values at which these settings do nothing: as in the papers, and in runs of format 1, which lack them.
+PLAIN: dict[str, Any] = {"random_until": 1.0, "knee": 0.0, "cooldown": 0.0, "thrift": 0.0}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "fast": {"steps": 5_000},
     "best": {"steps": 45_000},
     # Kerbl et al. 2023, with the rates of their present release.
     "paper": {
+        **PLAIN,
         "steps": 30_000,
+        "motion_decay": 0.03,
         "band_every": 1000 / 30_000,
         "harmonics_every": 1,
         "random_points": 100_000,

@@ -136,10 +136,11 @@ def adam_terms(rate: float, step: int, beta_2: float = BETA_2, epsilon: float = 
     return [rate * spread / (1 - BETA_1 ** (step + 1)), 1 - beta_2, epsilon * spread]
 
 
-def loss_terms(photo: Tensor, background: Sequence[float], ssim_weight: float = 0.0) -> list[float]:
-    """For (1 - ssim_weight) |error| + ssim_weight (1 - SSIM), with gains of 1 on the photo's colours."""
+def loss_terms(photo: Tensor, background: Sequence[float], ssim_weight: float = 0.0, knee: float = 0.0) -> list[float]:
+    """For (1 - ssim_weight) |error| + ssim_weight (1 - SSIM), |error| being rounded below the knee, and with
+    gains of 1 on the photo's colours."""
     share = 1 / (3 * photo.shape[0] * photo.shape[1])
-    return [*background, (1 - ssim_weight) * share, ssim_weight * share, 1, 1, 1]
+    return [*background, (1 - ssim_weight) * share, ssim_weight * share, 1 / max(knee, 1e-9), 1, 1, 1]
 
 
 def choose_device(name: str) -> torch.device:

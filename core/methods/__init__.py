@@ -59,7 +59,7 @@ class Method(Model, Protocol):
     def learn(self, frames: Frames, clock: Clock) -> float:
         """One step. Returns the loss; if that is not finite, nothing has changed. A GPU's is of the step before."""
 
-    def maintain(self, clock: Clock) -> list[str]:
+    def maintain(self, frames: Frames, clock: Clock) -> list[str]:
         """Whatever the schedule asks for between steps. Returns the names of the `actions` taken."""
 
     def actions(self) -> dict[str, Callable[[Clock], str]]:

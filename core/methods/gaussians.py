@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from math import inf, log
+from statistics import fmean
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch import Tensor
 from ..camera import Camera
 from ..crop import Crop
 from ..kernels import Kernels, Parameters, adam_terms, loss_terms
-from ..kernels.formulas.layout import LANES, LOG_SCALE, LOGIT, MEAN, STATISTICS
+from ..kernels.formulas.layout import COVER, LANES, LOG_SCALE, LOGIT, MEAN, STATISTICS
 from ..kernels.formulas.similarity import TERM_GAIN
 from ..kernels.jobs import Lesson
 from ..kernels.steps import Given
@@ -30,6 +31,7 @@ from .motion import Motion
 
 FAINT = 0.05  # opacity below which a prune that the user asks for removes a Gaussian
 SPARSELY = 8  # exposure is judged from every so many pixels along each side
+JUDGED_OVER = 3  # passes through the views between two prunes by contribution, so that what few of them show can stay
 SHORTEST_ROUND = 25  # steps; fewer say little about where Gaussians are missing
 
 
@@ -45,7 +47,6 @@ class Gaussians:
         )
         self._exposure = Exposure(state, kernels)
         self._rounds, self._resets, self._round_step = state.get("gaussians.counters", torch.zeros(3).long()).tolist()
-        self._pixels = 1
 
     @classmethod
     def of(cls, kernels: Kernels, extent: Extent, settings: Settings, splats: Splats) -> Self:
@@ -132,8 +133,10 @@ class Gaussians:
             settings.harmonics_rate,
         )
         return [
-            clock.decayed(correction * settings.position_rate * self.extent.scale, settings.position_decay),
-            *(clock.decayed(correction * rate, settings.rate_decay) for rate in others),
+            clock.decayed(
+                correction * settings.position_rate * self.extent.scale, settings.position_decay, settings.cooldown
+            ),
+            *(clock.decayed(correction * rate, settings.rate_decay, settings.cooldown) for rate in others),
         ]
 
     def learn_view(
@@ -144,20 +147,19 @@ class Gaussians:
         (camera, photo), background = frames.shot(index, self._reduction(clock)), BACKGROUNDS[settings.background]
         if frames.streams:
             frames.expect(choose(frames, later := clock.ahead(LEAD)), self._reduction(later))
-        if settings.random_background and frames.has_transparency:
+        if settings.random_background and clock.progress < settings.random_until:
             background = tuple(clock.random("background").random(3).tolist())
         degree = min(clock.periods(settings.band_every), settings.sh_degree)
         harmonics = 1 if clock.step % settings.harmonics_every else (degree + 1) ** 2
         inputs: dict[str, Tensor | np.ndarray | list[float]] = {
             "view": view_of(camera, background, self.extent.near(camera)),
             "photo": photo,
-            "terms": loss_terms(photo, background, settings.ssim_weight),
+            "terms": loss_terms(photo, background, settings.ssim_weight, settings.knee),
             "rates": self._rates(clock),
             **(motion.inputs(frames.times[index], clock) if motion else {}),
         }
         if self._exposure.applies(frames, settings.exposure):
             inputs |= {"video": [frames.video_of[index]], "exposure": [self._exposure.rate(clock)]}
-        self._pixels = camera.width * camera.height
         return self.steps.run(partial(self._step, degree, harmonics, motion), (degree, harmonics), inputs)[0]
 
     def _step(self, degree: int, harmonics: int, motion: Motion | None, given: Given) -> Tensor:
@@ -183,7 +185,7 @@ class Gaussians:
             motion.learn(d_poses, given, gate)
         return loss
 
-    def maintain(self, clock: Clock) -> list[str]:
+    def maintain(self, frames: Frames, clock: Clock) -> list[str]:
         settings = self.settings
         rounds, resets = clock.periods(settings.densify_every), clock.periods(settings.reset_every)
         if rounds <= self._rounds or clock.step - self._round_step < SHORTEST_ROUND:
@@ -191,7 +193,13 @@ class Gaussians:
         if not settings.densify_from < clock.progress < settings.densify_until:
             return []
         self._rounds = rounds
-        self.densify(clock, forced=False)
+        pixels, span = (
+            fmean(camera.width * camera.height for camera in frames.cameras),
+            max(JUDGED_OVER * len(frames) // frames.team.size, 1),
+        )
+        judging = clock.step // span > self._round_step // span
+        above = density.threshold(settings, pixels, clock.step / clock.progress)
+        self.densify(clock, replace(settings, densify_above=above, prune_cover=judging * settings.prune_cover / pixels))
         if resets > self._resets:
             self._resets = resets
             self.reset_opacity(clock)
@@ -201,16 +209,18 @@ class Gaussians:
     def actions(self) -> dict[str, Callable[[Clock], str]]:
         return {"densify": self.densify, "prune": self.prune, "reset opacity": self.reset_opacity}
 
-    def densify(self, clock: Clock, forced: bool = True) -> str:
-        """Prune; clone the small Gaussians that the photos pull at and split the large; restore spatial order."""
-        settings, scale = self.settings, self.extent.scale
+    def densify(self, clock: Clock, scheduled: Settings | None = None) -> str:
+        """Prune; clone the small Gaussians that the photos pull at and split the large; restore spatial order.
+
+        A `scheduled` round brings its thresholds. In one that the user asks for, some are added and none go.
+        """
+        settings, scale = scheduled or replace(self.settings, prune_opacity=0.0, prune_cover=0.0), self.extent.scale
         rows, first, second = (rows_of(table, self.count) for table in vars(self._state).values())
         splats, statistics = Splats.of_rows(rows), pooled(self.kernels.team, rows_of(self._statistics, self.count))
-        largest = settings.prune_size * scale if self._resets else inf
-        if forced:  # the user asked for more, so none go
-            settings, largest = replace(settings, prune_opacity=0.0, prune_cover=0.0), inf
-        kept = density.survivors(splats, statistics, settings, largest, self._pixels)
-        parents = density.parents(splats, statistics, kept, settings, forced)
+        kept = density.survivors(
+            splats, statistics, settings, settings.prune_size * scale if scheduled and self._resets else inf
+        )
+        parents = density.parents(splats, statistics, kept, settings, not scheduled)
         large = splats.log_scales[parents].amax(1).exp() > settings.split_above * scale
 
         random, children, divided = clock.random("split"), rows[parents], parents[large]
@@ -224,7 +234,10 @@ class Gaussians:
         born = (order >= len(kept)).nonzero()[:, 0]
         rows[born] = children[order[born] - len(kept)]
         first[born] = second[born] = 0
-        self._hold(rows, first, second, None)
+        carried = statistics.new_zeros(len(rows), STATISTICS)
+        if not settings.prune_cover:  # contributions go on adding up until they are judged
+            carried[:, COVER] = statistics[:, COVER][sources[order]]
+        self._hold(rows, first, second, carried)
         self._round_step = clock.step
         return f"Densified from {len(splats):,} to {self.count:,} Gaussians."
 
@@ -234,9 +247,11 @@ class Gaussians:
             rows_of(table, self.count) for table in (*vars(self._state).values(), self._statistics)
         )
         settings = replace(
-            self.settings, prune_opacity=max(self.settings.prune_opacity, min(FAINT, self.settings.reset_to / 2))
+            self.settings,
+            prune_cover=0.0,
+            prune_opacity=max(self.settings.prune_opacity, min(FAINT, self.settings.reset_to / 2)),
         )
-        kept = density.survivors(Splats.of_rows(rows), pooled(self.kernels.team, statistics), settings, inf, self._pixels)
+        kept = density.survivors(Splats.of_rows(rows), pooled(self.kernels.team, statistics), settings, inf)
         self._hold(rows[kept], first[kept], second[kept], statistics[kept])
         return f"Pruned from {len(rows):,} to {self.count:,} Gaussians."
 

@@ -88,8 +88,8 @@ class Hexsplat:
             self._motion.widen(float(times.min()), float(times.max()))
         return self._gaussians.learn_view(frames, self.choose_view, clock, self._motion)
 
-    def maintain(self, clock: Clock) -> list[str]:
-        return self._then_bind(self._gaussians.maintain, clock)
+    def maintain(self, frames: Frames, clock: Clock) -> list[str]:
+        return self._then_bind(partial(self._gaussians.maintain, frames), clock)
 
     def actions(self) -> dict[str, Callable[[Clock], str]]:
         return {name: partial(self._then_bind, action) for name, action in self._gaussians.actions().items()}

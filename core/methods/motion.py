@@ -132,7 +132,8 @@ class Motion:
 
     def inputs(self, time: float, clock: Clock) -> dict[str, list[float]]:
         """The "moment" of a step, and what `learn` needs."""
-        settings, scale, decay = self._settings, self._extent.scale, clock.decayed(1, self._settings.motion_decay)
+        settings, scale = self._settings, self._extent.scale
+        decay = clock.decayed(1, settings.motion_decay, settings.cooldown)
         return {
             "moment": self._moment(time),
             "partner": [clock.step % PARTNERS],  # one each a step; Adam's momentum averages them

@@ -159,7 +159,7 @@ class Radiance:
         field.descend({part: given[part] + gate for part in field.held})
         return torch.cat([loss, trace.totals[READ:]])
 
-    def maintain(self, clock: Clock) -> list[str]:
+    def maintain(self, frames: Frames, clock: Clock) -> list[str]:
         due = ["grow grid"] * (self._level < bisect_right(self._settings.grow_at, clock.progress))
         if self._masks < (masks := bisect_right(self._settings.mask_at, clock.progress)):
             self._masks, due = masks, [*due, "update mask"]

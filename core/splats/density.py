@@ -12,19 +12,28 @@ from .splats import Splats
 
 SPLIT_SHRINK = 1.6
 FORCED_SHARE = 0.1  # what a round that the user asks for adds at least
+ENOUGH_VIEWS = 50  # seen in fewer steps, a Gaussian may only have been hidden
+USUAL_STEPS, USUAL_SIDE = 15_000, 800  # of the run that `densify_above` is stated for
+THRIFT_RANGE = (0.4, 4.0)
 
 
-def survivors(splats: Splats, statistics: Tensor, settings: DensitySettings, largest: float, pixels: int) -> Tensor:
-    """Indices of the Gaussians to keep: never none, and never more than the cap."""
+def threshold(settings: DensitySettings, pixels: float, steps: float) -> float:
+    """`densify_above` for a run of this length on photos of this size.
+
+    A short run has no time to place many Gaussians, and small photos have no detail for them.
+    """
+    shortfall = USUAL_STEPS / steps * max(USUAL_SIDE / pixels**0.5, 1)
+    return settings.densify_above * float(np.clip(shortfall**settings.thrift, *THRIFT_RANGE))
+
+
+def survivors(splats: Splats, statistics: Tensor, settings: DensitySettings, largest: float) -> Tensor:
+    """Indices of the Gaussians to keep: never none, and never more than the cap. `prune_cover` is a share of a picture."""
     keep = (splats.logits.sigmoid() >= settings.prune_opacity) & (splats.log_scales.amax(1).exp() <= largest)
-    keep &= (statistics[:, COVER] * pixels >= settings.prune_cover) | (statistics[:, SEEN] < ENOUGH_VIEWS)
+    keep &= (statistics[:, COVER] >= settings.prune_cover) | (statistics[:, SEEN] < ENOUGH_VIEWS)
     kept = keep.nonzero()[:, 0] if keep.any() else torch.arange(len(splats), device=keep.device)
     if len(kept) > settings.cap:
         kept = kept[splats.logits[kept].topk(settings.cap).indices]
     return kept
-
-
-ENOUGH_VIEWS = 50  # seen in fewer steps, a Gaussian may only have been hidden
 
 
 def parents(splats: Splats, statistics: Tensor, kept: Tensor, settings: DensitySettings, forced: bool) -> Tensor:

@@ -11,11 +11,11 @@ from safetensors import SafetensorError, safe_open
 from ..errors import UserError
 from ..scenes.extent import Extent
 from ..schedule import Clock
-from ..settings import Settings
+from ..settings import PLAIN, Settings
 
 RUN_FILE, PREVIOUS_FILE = "run.safetensors", "previous.safetensors"
 Loaded = TypeVar("Loaded")
-VERSION = 1
+VERSION = 2
 REOPENED = 0.75  # a longer run resumes no later in the schedule than this, so that its rates are of some use
 
 
@@ -60,7 +60,10 @@ class Record:
             raise UserError(f"{file} is in format {version}, from a newer hexsplat; this one reads up to {VERSION}.")
         fields = json.loads(metadata["record"])
         try:
-            settings, extent = Settings(**_tupled(fields["settings"])), Extent(**_tupled(fields["extent"]))
+            settings, extent = (
+                Settings(**(PLAIN if version == 1 else {}) | _tupled(fields["settings"])),
+                Extent(**_tupled(fields["extent"])),
+            )
         except UserError as error:
             raise ValueError(str(error).rstrip(".")) from None
         return cls(**fields | {"resumed": tuple(fields["resumed"]), "settings": settings, "extent": extent})

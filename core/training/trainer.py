@@ -159,7 +159,7 @@ class Trainer:
             self.change(max_gaussians=count)
             self._tell(f"Memory is running short, so the Gaussians are capped at {count:,}.")
         try:
-            for name in self.model.maintain(clock):
+            for name in self.model.maintain(self._frames, clock):
                 if name != "densify":  # dozens of rounds would bury the other events
                     self._note(name)
             return self.model.learn(self._frames, clock)

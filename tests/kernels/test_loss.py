@@ -49,6 +49,14 @@ def test_skipping_equal_patches_loses_no_gradient_next_to_them(cpu, corner):
     assert_matches_twin(cpu, torch.where(changed, image, torch.tensor(BACKGROUND)[:, None, None]), photo)
 
 
+def test_below_the_knee_the_loss_is_hubers(kernels):
+    image, photo = noise(30, 9)
+    terms = kernels.floats(loss_terms(photo, BACKGROUND, knee=0.3))
+    x = image.double().requires_grad_()
+    torch.nn.functional.smooth_l1_loss(x, twin.composite(photo, BACKGROUND), beta=0.3).backward()
+    assert_near(kernels.compare(image.to(kernels.device), photo.to(kernels.device), terms)[1], x.grad, 1e-4)
+
+
 def test_gains_scale_the_photo_and_ignored_pixels_have_no_error_and_no_gradient(kernels):
     (image, photo), gains = noise(30, 9), torch.tensor([0.5, 1.0, 1.5])
     photo[..., 3], photo[2:6, 5:20] = 255, torch.tensor([255, 255, 255, 0])

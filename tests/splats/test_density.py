@@ -34,7 +34,7 @@ def test_small_ones_are_cloned_large_ones_split_and_faint_ones_pruned(cpu):
     splats = labelled(30)
     splats.log_scales[0], splats.log_scales[1], splats.logits[2] = -9, -1, -9
     model = model_of(cpu, splats, wanted=[0, 1, 2])
-    model.densify(CLOCK, forced=False)
+    model.densify(CLOCK, model.settings)
     after, moments = model.contents(0), model.state()["gaussians.first"][:, 0]
     labels = after.harmonics[:, 0, 0].long()
     assert labels.bincount().tolist() == [2, 2, 0] + [1] * 27
@@ -53,7 +53,7 @@ def test_growth_stops_at_the_cap(cpu):
 
 def test_pruning_never_empties_the_scene(cpu):
     model = model_of(cpu, labelled(3), prune_opacity=0.9)
-    model.densify(CLOCK, forced=False)
+    model.densify(CLOCK, model.settings)
     assert model.count == 3
 
 

@@ -90,7 +90,7 @@ def test_short_of_memory_it_stops_growing_and_out_of_memory_it_pauses_whole(trai
     before = trainer.model.state()
     with monkeypatch.context() as patch:
         patch.setattr("core.methods.motion.KDTree", fail)
-        patch.setattr("core.methods.gaussians.Gaussians.maintain", lambda self, clock: [self.densify(clock)])
+        patch.setattr("core.methods.gaussians.Gaussians.maintain", lambda self, frames, clock: [self.densify(clock)])
         with pytest.raises(UserError, match="Memory ran out"):
             trainer.step()
     assert same(before, trainer.model.state())

@@ -6,7 +6,7 @@ from torch import Tensor
 from ..buffers import Buffers
 from ..formulas.layout import LANES
 from ..formulas.primitives import Floats, Ints
-from ..formulas.similarity import AS_GOOD_AS_EQUAL, HALO, TERM_BACKGROUND, TERM_GAIN, TERM_L1, TERM_SSIM
+from ..formulas.similarity import AS_GOOD_AS_EQUAL, HALO, TERM_BACKGROUND, TERM_GAIN
 from .lanes import anywhere, lane_numbers, magnitude, slides, totals, where, zeros
 from .launch import Kernel, f, inlined
 from .memory import advance, byte_of, load, load_where, store, store_row, store_where
@@ -88,7 +88,7 @@ def compare_patches(
             at, centred = row * PITCH + column, (row + 2 * HALO) * PITCH + column + 2 * HALO
             drawn, wanted = load(scratch, PICTURE + centred), load(scratch, PHOTO + centred)
             blurred = (load(scratch, at), load(scratch, MAP + at), load(scratch, 2 * MAP + at))
-            gradient = f.loss_gradient(drawn, wanted, blurred, terms[TERM_L1], terms[TERM_SSIM])
+            gradient = f.loss_gradient(drawn, wanted, blurred, terms)
             pixel, inside = (top + row) * width + left + column, lane_numbers() < columns - column
             packed = load_where(photo, pixel, inside)
             store_where(

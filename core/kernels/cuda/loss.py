@@ -88,7 +88,7 @@ def differentiate_strips(
         b2, p2 = blurred_row(neighbours, 2, p2)
         if y - f.HALO >= top:
             drawn, wanted, ignored = pixel_pair(image, photo, terms, x, y - f.HALO, width, height)
-            gradient = f.loss_gradient(drawn, wanted, (b0, b1, b2), tl.load(terms + f.TERM_L1), tl.load(terms + f.TERM_SSIM))
+            gradient = f.loss_gradient(drawn, wanted, (b0, b1, b2), terms)
             tl.store(
                 d_image + tl.program_id(2) * size + (y - f.HALO) * width + x, tl.where(ignored, 0.0, gradient), x < width
             )

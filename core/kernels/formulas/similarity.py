@@ -2,9 +2,11 @@
 
 from math import exp
 
-from .primitives import Mask, Value, Values, where
+from .primitives import Floats, Mask, Value, Values, fetch, magnitude, where
+from .vectors import clamp
 
-TERM_BACKGROUND, TERM_L1, TERM_SSIM, TERM_GAIN = 0, 3, 4, 5  # in the array of terms; the first and last have 3 values
+# In the array of terms; the first and last have 3 values.
+TERM_BACKGROUND, TERM_L1, TERM_SSIM, TERM_STEEPNESS, TERM_GAIN = 0, 3, 4, 5, 6
 HALO = 5  # the window is 11 pixels wide, a Gaussian of deviation 1.5
 W0, W1, W2, W3, W4, W5 = (exp(-k * k / 4.5) / sum(exp(-j * j / 4.5) for j in range(-5, 6)) for k in range(6))
 MEAN_FLOOR = 0.01**2
@@ -66,8 +68,13 @@ def ssim(blurred: Values) -> Values:
     return means * detail, (d_x, -d_errors * unlike_detail, d_errors)
 
 
-def loss_gradient(x: Value, y: Value, blurred: Values, l1_weight: Value, ssim_weight: Value) -> Value:
-    """The gradient of l1_weight |x - y| + ssim_weight (1 - SSIM), from the blurred derivatives of `ssim`."""
+def loss_gradient(x: Value, y: Value, blurred: Values, terms: Floats) -> Value:
+    """The gradient of |x - y| and 1 - SSIM at their weights, from the blurred derivatives of `ssim`.
+
+    Within one over the steepness of zero, |x - y| is rounded to a parabola (Huber 1964).
+    """
     error = x - y
-    sign = where(error > AS_GOOD_AS_EQUAL, l1_weight, where(error < -AS_GOOD_AS_EQUAL, -l1_weight, 0.0))
-    return sign - ssim_weight * (blurred[0] + 2.0 * (x * blurred[1] + error * blurred[2]))
+    slope = where(magnitude(error) > AS_GOOD_AS_EQUAL, clamp(error * fetch(terms, TERM_STEEPNESS), -1.0, 1.0), 0.0)
+    return fetch(terms, TERM_L1) * slope - fetch(terms, TERM_SSIM) * (
+        blurred[0] + 2.0 * (x * blurred[1] + error * blurred[2])
+    )
