@@ -1,9 +1,14 @@
 """How much memory there is, on whichever device, and getting arrays into it."""
 
+from collections.abc import Sequence
+from math import prod
+
 import numpy as np
 import psutil
 import torch
 from torch import Tensor
+
+CACHE_LINE = 64  # bytes; a vector that lies across two costs double
 
 
 def free_bytes(device: torch.device) -> int:
@@ -20,6 +25,15 @@ def megabytes_used(device: torch.device) -> float:
 def is_out_of_memory(error: Exception) -> bool:
     """PyTorch's CPU allocator has no exception type of its own."""
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error)
+
+
+def zeros(shape: Sequence[int], device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
+    """For large arrays. On a CPU, NumPy's take no memory until they are written, and then take it in huge pages."""
+    if device.type != "cpu":
+        return torch.zeros(shape, dtype=dtype, device=device)
+    size = prod(shape) * dtype.itemsize
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    return torch.from_numpy(raw[-raw.ctypes.data % CACHE_LINE :][:size]).view(dtype).view(tuple(shape))
 
 
 def pinned(array: np.ndarray, device: torch.device) -> Tensor:

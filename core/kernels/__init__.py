@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import UserError
-from ..memory import upload
+from ..memory import upload, zeros
 from ..team import Team
 from .buffers import Buffers
 from .formulas.adam import BETA_1, BETA_2, EPSILON
@@ -86,6 +86,13 @@ class Kernels:
         sums = self.backend.compare(image, photo.view(torch.int32)[..., 0], terms, d_image, self.buffers)
         return sums / (3 * height * width), d_image
 
+    def gathered(self, table: Tensor, sources: Tensor) -> Tensor:
+        """A new table of the Gaussians at these indices, padded with zeros. An index of -1 gives zeros too."""
+        padded = torch.nn.functional.pad(sources.int(), (0, -len(sources) % PADDING), value=-1)
+        out = zeros((len(padded) // LANES, *table.shape[1:]), self.device)
+        self.backend.each_row("gather", len(padded), 1, table, table.shape[1], padded, out)
+        return out
+
     def mix(self, source: Tensor, indices: Tensor, weights: Tensor, out: Tensor) -> Tensor:
         """out[i] = Σ weights[i, k] source[indices[i, k]], for rows of 16 floats; 16 divides the number of i."""
         self.backend.each_row("mix", len(indices), 1, source, indices, weights, indices.shape[1], out)
@@ -106,8 +113,8 @@ class Parameters:
         if values.numel() % PADDING:
             raise ValueError(f"the number of values must be a multiple of {PADDING}")
         self.values = values
-        self.first = zeros_like(values) if first is None else first
-        self.second = zeros_like(values) if second is None else second
+        self.first = zeros(values.shape, values.device) if first is None else first
+        self.second = zeros(values.shape, values.device) if second is None else second
 
     def descend(self, kernels: Kernels, gradient: Tensor, terms: Tensor) -> None:
         """`terms` are from `adam_terms`."""
@@ -123,11 +130,6 @@ class Parameters:
         if values is None:
             raise KeyError(f"{prefix}.values")
         return cls(values.to(device), *(moment.to(device) for moment in moments if moment is not None))
-
-
-def zeros_like(values: Tensor) -> Tensor:
-    """NumPy's zeros take no memory until they are written, which a model that is only viewed never does."""
-    return torch.from_numpy(np.zeros(values.shape, np.float32)) if values.is_cpu else torch.zeros_like(values)
 
 
 def adam_terms(rate: float, step: int, beta_2: float = BETA_2, epsilon: float = EPSILON) -> list[float]:

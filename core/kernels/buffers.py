@@ -5,6 +5,8 @@ from math import prod
 import torch
 from torch import Tensor
 
+from ..memory import zeros
+
 HEADROOM = 1.25  # a list's room over the longest that it has been
 NEARLY_FULL, FAR_TOO_LARGE = 0.95, 0.7  # shares of its room
 REVIEW_EVERY = 256  # lengths noted between two looks at whether a room can shrink
@@ -57,7 +59,7 @@ class Buffers:
         if shaped is None or shaped.shape != shape:
             size = prod(shape)
             if name not in self._held or len(self._held[name]) < size:
-                self._held[name] = torch.empty(size + size // 4 + 1, dtype=dtype, device=self.device)
+                self._held[name] = zeros([size + size // 4 + 1], self.device, dtype)
                 self.moves += 1
             shaped = self._shaped[name] = self._held[name][:size].view(shape)
         return shaped

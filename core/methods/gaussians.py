@@ -14,7 +14,7 @@ from torch import Tensor
 from ..camera import Camera
 from ..crop import Crop
 from ..kernels import Kernels, Parameters, adam_terms, loss_terms
-from ..kernels.formulas.layout import COVER, LANES, LOG_SCALE, LOGIT, MEAN, STATISTICS
+from ..kernels.formulas.layout import COVER, HARMONICS, LANES, LOG_SCALE, LOGIT, MEAN, QUAT, STATISTICS
 from ..kernels.formulas.similarity import TERM_GAIN
 from ..kernels.jobs import Lesson
 from ..kernels.steps import Given
@@ -24,7 +24,7 @@ from ..schedule import Clock
 from ..settings import BACKGROUNDS, Settings
 from ..splats import density
 from ..splats.rasterizer import Colour, Picture, raster_of, rasterize, view_of
-from ..splats.splats import Splats, rows_of, table_of, table_of_splats
+from ..splats.splats import Splats, hide_padding, rows_of, table_of
 from ..splats.together import learn_together, pooled
 from .exposure import Exposure
 from .motion import Motion
@@ -42,9 +42,12 @@ class Gaussians:
         """From what `state()` gave. Only "gaussians.values" is needed to start."""
         self.kernels, self.extent, self.settings = kernels, extent, settings
         self.steps = kernels.steps()
-        self._hold(
-            state["gaussians.values"], *(state.get(f"gaussians.{name}") for name in ("first", "second", "statistics"))
+        rows, names = (
+            state["gaussians.values"].to(kernels.device),
+            ("gaussians.first", "gaussians.second", "gaussians.statistics"),
         )
+        first, second, statistics = (table_of(state[name].to(kernels.device)) if name in state else None for name in names)
+        self._hold(Parameters(table_of(rows), first, second), statistics, len(rows))
         self._exposure = Exposure(state, kernels)
         self._rounds, self._resets, self._round_step = state.get("gaussians.counters", torch.zeros(3).long()).tolist()
 
@@ -52,13 +55,11 @@ class Gaussians:
     def of(cls, kernels: Kernels, extent: Extent, settings: Settings, splats: Splats) -> Self:
         return cls(kernels, extent, settings, {"gaussians.values": splats.rows()})
 
-    def _hold(self, rows: Tensor, *others: Tensor | None) -> None:
-        """With Adam's two moments and the statistics, each zero if missing. If memory runs out, nothing has changed."""
-        device = self.kernels.device
-        first, second, statistics = (None if each is None else table_of(each.to(device)) for each in others)
-        state = Parameters(table_of_splats(rows.to(device)), first, second)
-        self._statistics = state.values.new_zeros(len(state.values), STATISTICS, LANES) if statistics is None else statistics
-        self._state, self.count = state, len(rows)
+    def _hold(self, state: Parameters, statistics: Tensor | None, count: int) -> None:
+        """If memory runs out, nothing has changed."""
+        blocks = len(hide_padding(state.values, count))
+        self._statistics = state.values.new_zeros(blocks, STATISTICS, LANES) if statistics is None else statistics
+        self._state, self.count = state, count
         self.steps.forget()
 
     def state(self) -> dict[str, Tensor]:
@@ -209,50 +210,49 @@ class Gaussians:
     def actions(self) -> dict[str, Callable[[Clock], str]]:
         return {"densify": self.densify, "prune": self.prune, "reset opacity": self.reset_opacity}
 
+    def _census(self) -> tuple[Tensor, Tensor]:
+        """Rows without the higher harmonics, which density control has no use for, and rows of statistics."""
+        rows = rows_of(self._state.values[:, : HARMONICS + 3], self.count)
+        return rows, pooled(self.kernels.team, rows_of(self._statistics, self.count))
+
+    def _gathered(self, sources: Tensor, moments: Tensor) -> Parameters:
+        state, gathered = self._state, self.kernels.gathered
+        return Parameters(gathered(state.values, sources), gathered(state.first, moments), gathered(state.second, moments))
+
     def densify(self, clock: Clock, scheduled: Settings | None = None) -> str:
         """Prune; clone the small Gaussians that the photos pull at and split the large; restore spatial order.
 
         A `scheduled` round brings its thresholds. In one that the user asks for, some are added and none go.
         """
         settings, scale = scheduled or replace(self.settings, prune_opacity=0.0, prune_cover=0.0), self.extent.scale
-        rows, first, second = (rows_of(table, self.count) for table in vars(self._state).values())
-        splats, statistics = Splats.of_rows(rows), pooled(self.kernels.team, rows_of(self._statistics, self.count))
-        kept = density.survivors(
-            splats, statistics, settings, settings.prune_size * scale if scheduled and self._resets else inf
-        )
+        rows, statistics = self._census()
+        splats, largest = Splats.of_rows(rows), settings.prune_size * scale if scheduled and self._resets else inf
+        kept = density.survivors(splats, statistics, settings, largest)
         parents = density.parents(splats, statistics, kept, settings, not scheduled)
         large = splats.log_scales[parents].amax(1).exp() > settings.split_above * scale
 
         random, children, divided = clock.random("split"), rows[parents], parents[large]
         children[large] = density.split(children[large], random)
         rows[divided] = density.split(rows[divided], random)
-        first[divided] = second[divided] = 0
+        unchanged = torch.arange(len(rows), device=rows.device).index_fill_(0, divided, -1)
 
-        sources = torch.cat([kept, parents])
-        order = density.spatial_order(torch.cat([splats.means[kept], children[:, MEAN:LOG_SCALE]]))
-        rows, first, second = (each.index_select(0, sources[order]) for each in (rows, first, second))
-        born = (order >= len(kept)).nonzero()[:, 0]
-        rows[born] = children[order[born] - len(kept)]
-        first[born] = second[born] = 0
-        carried = statistics.new_zeros(len(rows), STATISTICS)
-        if not settings.prune_cover:  # contributions go on adding up until they are judged
-            carried[:, COVER] = statistics[:, COVER][sources[order]]
-        self._hold(rows, first, second, carried)
+        shapes = torch.cat([rows[:, :QUAT].index_select(0, kept), children[:, :QUAT]])
+        order = density.spatial_order(shapes[:, MEAN:LOG_SCALE])
+        sources = torch.cat([kept, parents])[order]
+        state = self._gathered(sources, torch.cat([unchanged[kept], torch.full_like(parents, -1)])[order])
+        state.values[:, :QUAT] = table_of(shapes.index_select(0, order))
+        carried = self.kernels.gathered(self._statistics, sources)
+        carried[:, : STATISTICS if settings.prune_cover else COVER] = 0  # contributions add up until they are judged
+        self._hold(state, carried, len(sources))
         self._round_step = clock.step
         return f"Densified from {len(splats):,} to {self.count:,} Gaussians."
 
     def prune(self, clock: Clock) -> str:
         """Remove the faint, and any beyond the cap."""
-        rows, first, second, statistics = (
-            rows_of(table, self.count) for table in (*vars(self._state).values(), self._statistics)
-        )
-        settings = replace(
-            self.settings,
-            prune_cover=0.0,
-            prune_opacity=max(self.settings.prune_opacity, min(FAINT, self.settings.reset_to / 2)),
-        )
-        kept = density.survivors(Splats.of_rows(rows), pooled(self.kernels.team, statistics), settings, inf)
-        self._hold(rows[kept], first[kept], second[kept], statistics[kept])
+        (rows, statistics), faint = self._census(), max(self.settings.prune_opacity, min(FAINT, self.settings.reset_to / 2))
+        settings = replace(self.settings, prune_cover=0.0, prune_opacity=faint)
+        kept = density.survivors(Splats.of_rows(rows), statistics, settings, inf)
+        self._hold(self._gathered(kept, kept), self.kernels.gathered(self._statistics, kept), len(kept))
         return f"Pruned from {len(rows):,} to {self.count:,} Gaussians."
 
     def reset_opacity(self, clock: Clock) -> str:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..errors import UserError
-from ..memory import free_bytes
+from ..memory import free_bytes, zeros
 from ..settings import RunSettings
 from .images import Pixels
 from .scene import View
@@ -60,9 +60,7 @@ class Cache:
         on_device, on_host, stored = np.split(share, bounds)
         self.all_on_device, self.spare = len(on_device) == len(share), round((1 - WHOLE_SHARE) * budget.device)
 
-        self.pixels = torch.empty(
-            int(sizes[on_device].sum()) // 4, 4, dtype=torch.uint8, device=device
-        )  # so rays can be gathered
+        self.pixels = zeros((int(sizes[on_device].sum()) // 4, 4), device, torch.uint8)  # in one piece, to gather rays from
         self.starts = np.full(len(views), -1)  # in `pixels`
         self.starts[on_device] = (sizes[on_device].cumsum() - sizes[on_device]) // 4
         self._on_host, self._held = set(on_host.tolist()), dict[int, Tensor]()

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..kernels.formulas.layout import HARMONICS, LANES, LOG_SCALE, LOGIT, MEAN, PADDING, QUAT
+from ..memory import zeros
 
 ABSENT = -100.0  # the logit of a table's padding
 
@@ -43,7 +44,7 @@ class Splats:
         return torch.cat([self.means, self.log_scales, self.quats, self.logits[:, None], self.harmonics.flatten(1)], 1)
 
     def table(self) -> Tensor:
-        return table_of_splats(self.rows())
+        return hide_padding(table_of(self.rows()), len(self))
 
 
 @dataclass(frozen=True)
@@ -60,17 +61,16 @@ class Cloud:
 def table_of(rows: Tensor) -> Tensor:
     """[N, values] as [blocks, values, 16], padded with zeros."""
     count, width = rows.shape
-    table = rows.new_empty(max(-(-count // PADDING), 1) * PADDING // LANES, width, LANES)
+    table = zeros((max(-(-count // PADDING), 1) * PADDING // LANES, width, LANES), rows.device)
     whole = count // LANES
     table[:whole] = rows[: whole * LANES].unflatten(0, (whole, LANES)).mT
-    table[whole:] = 0
     table[whole : whole + 1, :, : count % LANES] = rows[whole * LANES :].T
     return table
 
 
-def table_of_splats(rows: Tensor) -> Tensor:
-    """`table_of`, with padding that is never drawn."""
-    table, (whole, rest) = table_of(rows), divmod(len(rows), LANES)
+def hide_padding(table: Tensor, count: int) -> Tensor:
+    """In place, so that it is never drawn."""
+    whole, rest = divmod(count, LANES)
     table[whole : whole + 1, LOGIT, rest:] = ABSENT
     table[whole + 1 :, LOGIT] = ABSENT
     return table
@@ -78,4 +78,4 @@ def table_of_splats(rows: Tensor) -> Tensor:
 
 def rows_of(table: Tensor, count: int) -> Tensor:
     """A copy of the first `count` Gaussians as [count, values]."""
-    return table.mT.clone(memory_format=torch.contiguous_format).flatten(0, 1)[:count]
+    return zeros(table.mT.shape, table.device).copy_(table.mT).flatten(0, 1)[:count]

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from argparse import ArgumentParser
 from collections import Counter
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 from time import perf_counter
@@ -97,6 +98,7 @@ def frame(session, request):
 def by_count(report, run, frames):
     session = Session.of_saved(run, "cpu")
     for count in COUNTS:
+        held = replace(session.record.settings, max_gaussians=count)  # so that every round is of this count
         print(f"\n{count:,} Gaussians")
         model = still_model(session.kernels, session.record, resampled(session.model.contents(0), count))
         for size in SIZES:
@@ -104,7 +106,7 @@ def by_count(report, run, frames):
             report(f"frame at {size[0]}×{size[1]}", seconds_of(lambda: model.draw(camera, 0, (1, 1, 1)).pixels(), 5))  # noqa: B023
         if count == COUNTS[0]:
             report.stages(f"step at {frames.cameras[0].width}×{frames.cameras[0].height}", stepper(model, frames))
-        report.once("densify", lambda: model.densify(session.record.clock))  # noqa: B023
+        report("densify", seconds_of(lambda: model.densify(session.record.clock, held), 1))  # noqa: B023
 
 
 def measure(options, folder):

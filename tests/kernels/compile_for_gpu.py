@@ -65,6 +65,8 @@ def launch_everything():
         model.draw(odd_camera(), 0.5, (1, 1, 1))
         model.contents(0.5)
         model.learn(frames, Clock(0, 0.9, 0))
+    kernels.gathered(table := torch.zeros(8, 14, 16), torch.arange(2))
+    kernels.backend.each_lane("table_adam", 128, table, table, table, 14, table, 14, table, 0)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ import torch
 from core.hexplane.decoder import Decoder
 from core.hexplane.planes import HexPlane, PlaneOptimiser, Smoothness
 from core.kernels import Parameters, adam_terms
+from core.splats.splats import table_of
 from tests.reference import planes as twin
 from tests.samples import assert_near, random_poses
 
@@ -47,6 +48,12 @@ def test_mixing_and_its_gradient_match_the_twin(kernels):
     indices, weights, d_out = (each.to(kernels.device) for each in (indices, weights, d_out))
     assert_near(kernels.mix(source.detach().to(d_out), indices, weights, torch.empty_like(d_out)), expected, 1e-5)
     assert_near(kernels.unmix(d_out, indices, weights, 5), source.grad, 1e-5)
+
+
+def test_gathering_a_table_picks_its_rows_and_pads_with_zeros(kernels):
+    rows, sources = normal(40, 7), torch.tensor([39, -1, 0, 17, 17, 3])
+    table = kernels.gathered(table_of(rows).to(kernels.device), sources.to(kernels.device))
+    assert torch.equal(table.cpu(), table_of(rows[sources] * (sources >= 0)[:, None]))
 
 
 def test_rigidity_matches_the_twin(kernels):
