@@ -154,7 +154,7 @@ def test_mistakes_with_runs_are_named(run, moving_run):
     assert "a.obj" in run("export", moving_run, "--out", "a.obj", fails=True)
     file = shutil.copytree(moving_run, Path("copy"), ignore=shutil.ignore_patterns("previous*")) / "run.safetensors"
     data = file.read_bytes()
-    file.write_bytes(data.replace(b'"version":"1"', b'"version":"9"'))
+    file.write_bytes(data.replace(b'"version":"2"', b'"version":"9"'))
     assert "format 9, from a newer hexsplat" in run("eval", "copy", fails=True)
     file.write_bytes(data[:-100])
     assert "is damaged" in run("info", "copy", fails=True)

@@ -148,7 +148,7 @@ class Gaussians:
         (camera, photo), background = frames.shot(index, self._reduction(clock)), BACKGROUNDS[settings.background]
         if frames.streams:
             frames.expect(choose(frames, later := clock.ahead(LEAD)), self._reduction(later))
-        if settings.random_background and clock.progress < settings.random_until:
+        if settings.random_background and clock.progress < settings.random_until and not frames.stand_against(background):
             background = tuple(clock.random("background").random(3).tolist())
         degree = min(clock.periods(settings.band_every), settings.sh_degree)
         harmonics = 1 if clock.step % settings.harmonics_every else (degree + 1) ** 2

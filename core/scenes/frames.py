@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cached_property
 from mmap import PAGESIZE
+from statistics import fmean
 from threading import Event
 
 import numpy as np
@@ -24,6 +25,7 @@ from .videos import video_frames
 
 SMALLEST_SIDE = 32  # pixels; the warm-up reduces no further
 SAMPLED = 12  # photos that say whether a capture has transparency
+BACKDROP_SAMPLED, BACKDROP_LEVELS, BACKDROP_SHARE = 4, 3, 0.1  # photos; how near to its colour; of their pixels
 LEAD = 4  # steps between asking for a photo that is not on the device and needing it
 
 
@@ -73,6 +75,7 @@ class Frames:
         self._wanting[self.share] = [not (k in self.cache.files and self.cache.files[k].exists()) for k in self.share]
         self._reduced: dict[int, tuple[int, Tensor]] = {}
         self._coming: dict[tuple[int, int], Future[Tensor]] = {}
+        self._backdrops: dict[tuple[float, float, float], bool] = {}
         self._threads = max((os.cpu_count() or 1) // team.on_this_machine, 1)
         self._filler, self._closed = ThreadPoolExecutor(self._threads, "decoder"), Event()
         self._fetcher = ThreadPoolExecutor(min(self._threads, LEAD), "fetcher")
@@ -178,6 +181,15 @@ class Frames:
         images = [index for index, view in enumerate(self.views) if view.frame is None]
         photos = (self.shot(index)[1] for index in images and self.readable(images[:: -(-len(images) // SAMPLED)]))
         return any(((photo[..., 3] < 255) & heeded(photo)).any() for photo in photos)
+
+    def stand_against(self, colour: tuple[float, float, float]) -> bool:
+        """Whether the photos are opaque, and show their subject against a backdrop of this very colour."""
+        if colour not in self._backdrops:
+            own = self.outward[self.team.rank :: self.team.size][:BACKDROP_SAMPLED].tolist()
+            errors = ((self.shot(k)[1][::4, ::4, :3].cpu() - 255 * torch.tensor(colour)).abs().amax(2) for k in own)
+            share = fmean((each <= BACKDROP_LEVELS).float().mean().item() for each in errors)
+            self._backdrops[colour] = share > BACKDROP_SHARE and not self.has_transparency
+        return self._backdrops[colour]
 
     @cached_property
     def videos(self) -> list[list[int]]:

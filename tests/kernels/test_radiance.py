@@ -8,6 +8,7 @@ from core.hexplane.field import Field
 from core.hexplane.space import Space
 from core.hexplane.trace import Trace, lens_of, rays_of, trace_picture
 from core.hexplane.voxel import Voxel
+from core.kernels.formulas.marching import PASSED, READ
 from core.settings import Settings
 from tests.fields import twin_of, unpacked
 from tests.reference.radiance import samples_of
@@ -110,7 +111,7 @@ def test_leaping_gaps_skips_no_occupied_sample_and_only_live_cells_get_a_gradien
     trace = Trace(field, rays, torch.ones(len(rays), 3))
     points, _, exists = samples_of(field.space, rays.double(), field.stride)
     nearest = (points[exists].clamp(0, 1) * torch.tensor([39, 32, 36])).round().long()
-    assert trace.read == pytest.approx(occupied[*nearest.T].sum(), abs=3) and trace.passed == pytest.approx(
+    assert trace.totals[READ] == pytest.approx(occupied[*nearest.T].sum(), abs=3) and trace.totals[PASSED] == pytest.approx(
         exists.sum(), abs=3
     )
     trace.backward(torch.ones(len(rays), 4), torch.zeros(1))

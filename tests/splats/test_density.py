@@ -1,15 +1,19 @@
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch.testing import assert_close
 
-from core.kernels.formulas.layout import SEEN, STATISTICS, STRAIN
+from core.kernels.formulas.layout import COVER, SEEN, STATISTICS, STRAIN
 from core.methods.gaussians import Gaussians
+from core.scenes.frames import Frames
+from core.scenes.scene import View
 from core.schedule import Clock
 from core.settings import Settings
-from core.splats.density import SPLIT_SHRINK, spatial_order, split
+from core.splats.density import SPLIT_SHRINK, spatial_order, split, threshold
 from core.splats.splats import Splats
 from tests.reference.raster import rotation
-from tests.samples import EXTENT, random_splats
+from tests.samples import EXTENT, odd_camera, random_splats
 
 CLOCK = Clock(100, 0.3, 0)
 
@@ -76,3 +80,28 @@ def test_spatial_order_puts_neighbours_together():
     order = spatial_order(points)
     assert sorted(order.tolist()) == list(range(5000))
     assert points[order].diff(dim=0).norm(dim=1).mean() < 0.25 * points.diff(dim=0).norm(dim=1).mean()
+
+
+def test_what_contributes_to_no_view_goes_but_only_once_all_views_have_had_their_turn(cpu):
+    frames = Frames([View("", Path(), odd_camera(), 0)] * 50, 1, cpu.device)
+    model = model_of(cpu, labelled(20))
+
+    def round_at(step, cover):
+        statistics = model._statistics
+        statistics[:, SEEN], statistics[:, COVER] = 100, statistics[:, COVER].maximum(cover)
+        assert model.maintain(frames, Clock(step, step / 1000, 0))
+        return model.count
+
+    assert round_at(100, 0.01 * (torch.arange(16) < 3)) == 20
+    assert round_at(200, torch.zeros(16)) == 6
+
+
+def test_short_runs_and_small_photos_ask_more_of_a_new_gaussian():
+    usual, settings = threshold(Settings(), 800**2, 15_000), Settings()
+    assert usual == settings.densify_above == threshold(settings, 2000**2, 15_000)
+    assert (
+        threshold(settings, 800**2, 45_000)
+        < usual
+        < min(threshold(settings, 400**2, 15_000), threshold(settings, 800**2, 5000))
+    )
+    assert threshold(Settings.choose(preset="paper"), 100**2, 100) == 2e-4

@@ -96,6 +96,16 @@ def test_what_a_mask_hides_changes_nothing(cpu, tmp_path, method):
     assert dark.scores == light.scores and dark.scores[-1][1] > dark.scores[0][1]
 
 
+def test_opaque_photos_leave_no_holes_but_a_plain_backdrop_stays_empty(cpu, tmp_path):
+    def alpha(name, spoil):
+        chosen = {"steps": 400, "triangulate": False, "random_points": 1000}
+        trainer = train(cpu, room(tmp_path / name, spoil), tmp_path / f"{name} run", **chosen)
+        return trainer.model.draw(trainer.scene.train[4].camera, 0, (0, 0, 0)).alpha.mean()
+
+    assert alpha("pale", lambda k, pixels, frame: 200 + pixels / 5) > 0.95
+    assert alpha("white", lambda k, pixels, frame: 0 * pixels + 255) < 0.5
+
+
 def test_drifting_exposure_is_learned(cpu, tmp_path):
     gains = np.exp(0.25 * (-1) ** np.arange(10))
     scene = demo_in_other_units(tmp_path / "scene", 1, [0] * 3)

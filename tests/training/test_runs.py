@@ -118,7 +118,7 @@ def test_views_that_see_nothing_train(cpu, tmp_path):
     file.write_text(json.dumps(content))
     for method in ("gaussians", "hexplane"):
         chosen = {"steps": 60, "triangulate": False, "random_points": 100, "first_grid": 8, "last_grid": 8, "rays": 64}
-        with Trainer(Plan.of(file.parent, tmp_path / method, method=method, **chosen), cpu) as trainer:
+        with Trainer(Plan.of(file.parent, tmp_path / method, method=method, background="black", **chosen), cpu) as trainer:
             trainer.train()
         assert trainer.history.training[-1][2] < trainer.history.training[0][2]
 
