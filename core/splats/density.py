@@ -14,7 +14,7 @@ SPLIT_SHRINK = 1.6
 FORCED_SHARE = 0.1  # what a round that the user asks for adds at least
 ENOUGH_VIEWS = 50  # seen in fewer steps, a Gaussian may only have been hidden
 USUAL_STEPS, USUAL_SIDE = 15_000, 800  # of the run that `densify_above` is stated for
-THRIFT_RANGE = (0.4, 4.0)
+THRIFT_RANGE = (0.75, 4.0)
 
 
 def threshold(settings: DensitySettings, pixels: float, steps: float) -> float:
