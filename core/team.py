@@ -44,7 +44,7 @@ class Team:
         if device.type == "cuda":
             if local_size > (gpus := torch.cuda.device_count()):
                 raise UserError(f"torchrun started {local_size} processes on a machine with {gpus} GPU{'s' * (gpus > 1)}.")
-            torch.cuda.set_device(device)
+            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
         os.environ.setdefault("NUMBA_NUM_THREADS", str(max((os.cpu_count() or 1) // local_size, 1)))
         with _together():
             distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")

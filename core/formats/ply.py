@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from scipy.special import expit
 
 from ..camera import Array
+from ..constants import FARTHEST
 from ..errors import UserError
 from . import rows as r
 from .ply_tables import PIECE, Ply, as_bytes, write_tables
@@ -21,7 +22,6 @@ RANGES = [
 ]
 PACKED = ["packed_position", "packed_rotation", "packed_scale", "packed_color"]
 VECTOR, QUATERNION, COLOUR = (11, 10, 11), (2, 10, 10, 10), (8, 8, 8, 8)  # bits, from the most significant
-FAR = 200  # sizes of the scene from its origin, beyond which float32 is too coarse
 
 
 def _numbered(prefix: str, count: int) -> list[str]:
@@ -57,7 +57,7 @@ def read_ply(path: Path) -> tuple[r.Rows, Array]:
     if vertex.record and vertex.record["x"].itemsize == 8:
         means = ply.columns("vertex", columns[:3], np.float64)
         sample = means[np.isfinite(means).all(1)][:: len(means) // 4096 + 1]
-        if len(sample) and np.abs(middle := np.median(sample, 0)).max() > FAR * np.ptp(sample, axis=0).max():
+        if len(sample) and np.abs(middle := np.median(sample, 0)).max() > FARTHEST * np.ptp(sample, axis=0).max():
             origin, rows[:, r.MEANS] = middle, means - middle
     return rows, origin
 

@@ -20,7 +20,6 @@ MEANS, LOG_SCALES, QUATS, LOGITS, FIRST, HIGHER = (
     slice(11, 14),
     slice(14, None),
 )
-Y0 = 0.28209479177387814
 DEGREES = {0: 0, 9: 1, 24: 2, 45: 3}  # by the number of higher values
 OTHERS = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])  # a quaternion's components but one
 

@@ -110,12 +110,7 @@ class _Video:
         frames, places = self._frames, np.empty(len(self._frames), int)
         ordered = pool[np.lexsort((frames.times[pool], frames.video_of[pool]))]
         places[ordered], reach = np.arange(len(pool)), max(NEARBY * len(pool) // len(frames), 1)
-        bounds, cameras = (
-            np.searchsorted(frames.video_of[ordered], np.arange(len(frames.videos) + 1)),
-            frames.video_of[views],
-        )
-        first, end = (
-            np.maximum(places[views] - reach, bounds[cameras]),
-            np.minimum(places[views] + reach + 1, bounds[cameras + 1]),
-        )
+        bounds = np.searchsorted(frames.video_of[ordered], np.arange(len(frames.videos) + 1))
+        first = np.maximum(places[views] - reach, bounds[frames.video_of[views]])
+        end = np.minimum(places[views] + reach + 1, bounds[frames.video_of[views] + 1])
         return ordered[random.integers(first, end)]

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..constants import Y0
 from ..kernels import Kernels
-from ..kernels.formulas.harmonics import Y0, basis
+from ..kernels.formulas.harmonics import basis
 from ..kernels.formulas.layout import LANES
 from ..settings import Settings
 from .decoder import Decoder

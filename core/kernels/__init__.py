@@ -156,4 +156,4 @@ def choose_device(name: str) -> torch.device:
         raise UserError(f"The GPU needs Triton: run 'pip install {package}', or use --device cpu.")
     if sys.platform == "linux" and not any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang"))):
         raise UserError("Triton needs a C compiler: install gcc and python3-dev, or use --device cpu.")
-    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    return torch.device("cuda")

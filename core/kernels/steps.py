@@ -126,10 +126,8 @@ class ReplayedSteps(Steps):
     def _staged(self, inputs: Inputs) -> Given:
         """In memory that stays put. All the plain numbers travel in one copy."""
         given: Given = {}
-        numbers, rows = (
-            np.zeros((len(inputs), MOST_NUMBERS), np.float32),
-            self._buffers.get("numbers", len(inputs), MOST_NUMBERS),
-        )
+        numbers = np.zeros((len(inputs), MOST_NUMBERS), np.float32)
+        rows = self._buffers.get("numbers", *numbers.shape)
         for row, (name, each) in enumerate(inputs.items()):
             if isinstance(each, Tensor):
                 given[name] = self._buffers.get(f"given {name}", *each.shape, dtype=each.dtype).copy_(each)

@@ -42,10 +42,8 @@ class Gaussians:
         """From what `state()` gave. Only "gaussians.values" is needed to start."""
         self.kernels, self.extent, self.settings = kernels, extent, settings
         self.steps = kernels.steps()
-        rows, names = (
-            state["gaussians.values"].to(kernels.device),
-            ("gaussians.first", "gaussians.second", "gaussians.statistics"),
-        )
+        rows = state["gaussians.values"].to(kernels.device)
+        names = ("gaussians.first", "gaussians.second", "gaussians.statistics")
         first, second, statistics = (table_of(state[name].to(kernels.device)) if name in state else None for name in names)
         self._hold(Parameters(table_of(rows), first, second), statistics, len(rows))
         self._exposure = Exposure(state, kernels)
@@ -116,29 +114,16 @@ class Gaussians:
         return self.learn_view(frames, self.choose_view, clock)
 
     def _reduction(self, clock: Clock) -> int:
-        return (
-            4
-            if clock.progress < self.settings.quarter_size_until
-            else 2
-            if clock.progress < self.settings.half_size_until
-            else 1
-        )
+        if clock.progress < self.settings.quarter_size_until:
+            return 4
+        return 2 if clock.progress < self.settings.half_size_until else 1
 
     def _rates(self, clock: Clock) -> list[float]:
-        settings, correction = self.settings, adam_terms(1, clock.step)[0]
-        others = (
-            settings.scale_rate,
-            settings.rotation_rate,
-            settings.opacity_rate,
-            settings.colour_rate,
-            settings.harmonics_rate,
-        )
-        return [
-            clock.decayed(
-                correction * settings.position_rate * self.extent.scale, settings.position_decay, settings.cooldown
-            ),
-            *(clock.decayed(correction * rate, settings.rate_decay, settings.cooldown) for rate in others),
-        ]
+        chosen, correction = self.settings, adam_terms(1, clock.step)[0]
+        position = clock.decayed(correction * self.extent.scale, chosen.position_decay, chosen.cooldown)
+        factor = clock.decayed(correction, chosen.rate_decay, chosen.cooldown)
+        others = (chosen.scale_rate, chosen.rotation_rate, chosen.opacity_rate, chosen.colour_rate, chosen.harmonics_rate)
+        return [position * chosen.position_rate, *(factor * rate for rate in others)]
 
     def learn_view(
         self, frames: Frames, choose: Callable[[Frames, Clock], int], clock: Clock, motion: Motion | None = None
@@ -194,10 +179,8 @@ class Gaussians:
         if not settings.densify_from < clock.progress < settings.densify_until:
             return []
         self._rounds = rounds
-        pixels, span = (
-            fmean(camera.width * camera.height for camera in frames.cameras),
-            max(JUDGED_OVER * len(frames) // frames.team.size, 1),
-        )
+        pixels = fmean(camera.width * camera.height for camera in frames.cameras)
+        span = JUDGED_OVER * len(frames) // frames.team.size
         judging = clock.step // span > self._round_step // span
         above = density.threshold(settings, pixels, clock.step / clock.progress)
         self.densify(clock, replace(settings, densify_above=above, prune_cover=judging * settings.prune_cover / pixels))

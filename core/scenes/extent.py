@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..camera import Array, Camera, unit
+from ..constants import FARTHEST
 
 Triple = tuple[float, float, float]
 STRAY = 2  # per cent of the points, at each end of each axis, that the bounds leave out
-FARTHEST = 200  # spreads of the cameras from the origin, beyond which float32 would blur the scene
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ class Frames:
             held = self.cache.get(index)
             photo = torch.from_numpy(next(self._decode([index]))) if held is None else held
             if factor > 1:
-                home = self.device if self.cache.starts[index] >= 0 else "cpu"
+                home = self.cache.pixels.device if self.cache.starts[index] >= 0 else "cpu"
                 photo = torch.from_numpy(reduce(photo.cpu().numpy(), factor)).to(home)
         if factor > 1 and index not in self.cache.files:
             self._reduced[index] = factor, photo

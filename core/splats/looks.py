@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..camera import Camera
-from ..kernels.formulas.harmonics import Y0
+from ..constants import Y0
 from .splats import Splats
 
 HARDNESS = {"centres": 1.0, "ellipsoids": 5.0}  # log2 of the factor on opacity, which flattens the bell into a disc

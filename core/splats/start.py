@@ -8,7 +8,7 @@ import torch
 from scipy.spatial import KDTree
 
 from ..camera import Array
-from ..kernels.formulas.harmonics import Y0
+from ..constants import Y0
 from ..scenes.extent import Extent
 from ..scenes.frames import Frames
 from ..scenes.scene import Scene

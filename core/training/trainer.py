@@ -63,9 +63,8 @@ class Trainer:
         if settings.seconds:  # decoding would take from the time that the schedule is fitted into
             self._frames.load()
         if not settings.max_gaussians:
-            room = (
-                free / (self._team.on_this_machine if kernels.device.type == "cpu" else 1) - self._frames.cache.pixels.nbytes
-            )
+            sharing = self._team.on_this_machine if kernels.device.type == "cpu" else 1
+            room = free / sharing - self._frames.cache.pixels.nbytes
             self.record = self.record.continued(max_gaussians=min(max(int(room / GROWTH_BYTES), FEWEST_CAP), MOST_GAUSSIANS))
         with ExitStack() as held:
             held.callback(self._frames.close)

@@ -16,10 +16,10 @@ from time import perf_counter
 import numpy as np
 
 from core.camera import Camera
+from core.constants import Y0
 from core.formats.pictures import sequence
 from core.formats.ply_tables import write_cloud
 from core.kernels import Kernels
-from core.kernels.formulas.harmonics import Y0
 from core.scenes.cache import Budget
 from core.scenes.frames import Frames
 from core.schedule import Clock

@@ -36,8 +36,8 @@ def same(one, other):
     return all(torch.equal(one[name], other[name]) for name in one)
 
 
-@pytest.mark.parametrize("method", ["gaussians", "hexplane", "hexsplat"])
-def test_a_stored_run_of_format_1_draws_what_it_drew_and_trains_on(tmp_path, method):
+@pytest.mark.parametrize("method", ["gaussians", "hexplane", "hexsplat", "hexsplat-2"])
+def test_a_stored_run_draws_what_it_drew_and_trains_on(tmp_path, method):
     assert main(["render", str(STORED / method), "--out", str(tmp_path / "drawn"), "--device", "cpu"]) == 0
     drawn, stored = (np.asarray(Image.open(file), int) for file in (tmp_path / "drawn/00005.png", STORED / f"{method}.png"))
     assert np.abs(drawn - stored).max() <= 2 and stored.std() > 20
@@ -46,6 +46,12 @@ def test_a_stored_run_of_format_1_draws_what_it_drew_and_trains_on(tmp_path, met
     assert history.training[-1][0] == 210 and history.scores[-1][1] == pytest.approx(
         Run.read(STORED / method).history().scores[-1][1], abs=1
     )
+
+
+def test_a_run_of_format_1_keeps_its_recipe():
+    settings = Record.read(STORED / "hexsplat").settings
+    assert (settings.knee, settings.cooldown, settings.thrift, settings.random_until) == (0, 0, 0, 1)
+    assert (settings.densify_above, settings.prune_cover) == (1e-3, 0) and Record.read(STORED / "hexsplat-2").settings.knee
 
 
 def test_killed_at_any_moment_it_opens_and_goes_on(tmp_path):

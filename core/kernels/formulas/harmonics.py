@@ -1,10 +1,10 @@
 """Real spherical harmonics to degree 3, in the order and signs of Inria's PLY files."""
 
+from ...constants import Y0
 from .layout import HARMONICS
 from .primitives import Floats, Index, Value, Values, unrolled
 from .vectors import dot, load3, plus, scaled
 
-Y0 = 0.28209479177387814
 Y1 = 0.4886025119029199
 Y2_XY = 1.0925484305920792
 Y2_ZZ = 0.31539156525252005
