@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
+from ..constants import Y0
 from ..errors import UserError
 from . import rows as r
 from .atomic import replacing
@@ -21,14 +22,14 @@ def read_dot_splat(path: Path) -> r.Rows:
     records = np.fromfile(path, RECORD)
     rgba, quats = records["rgba"].astype(np.float32), records["quat"].astype(np.float32) / 128 - 1
     return r.assembled(
-        records["mean"], np.log(records["scale"]), quats, r.logits_of(rgba[:, 3:]), (rgba[:, :3] / 255 - 0.5) / r.Y0
+        records["mean"], np.log(records["scale"]), quats, r.logits_of(rgba[:, 3:]), (rgba[:, :3] / 255 - 0.5) / Y0
     )
 
 
 def write_dot_splat(path: Path, rows: r.Rows, tell: r.Tell) -> None:
     if rows.shape[1] > 14:
         tell(f"{path.name} holds no view-dependent colour, so that was left out.")
-    rgba = r.levels(255 * np.hstack([0.5 + r.Y0 * rows[:, r.FIRST], expit(rows[:, r.LOGITS])]), "colour", path, tell)
+    rgba = r.levels(255 * np.hstack([0.5 + Y0 * rows[:, r.FIRST], expit(rows[:, r.LOGITS])]), "colour", path, tell)
     parts = [as_bytes(rows[:, r.MEANS], "<f4"), as_bytes(np.exp(rows[:, r.LOG_SCALES]), "<f4"), rgba]
     with replacing(path) as file:
         file.write(np.hstack([*parts, r.levels(128 * r.unit_quats(rows) + 128, "rotation", path, tell)]).tobytes())

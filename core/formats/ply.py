@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scipy.special import expit
 
 from ..camera import Array
-from ..constants import FARTHEST
+from ..constants import FARTHEST, Y0
 from ..errors import UserError
 from . import rows as r
 from .ply_tables import PIECE, Ply, as_bytes, write_tables
@@ -124,13 +124,13 @@ def _read_compressed(ply: Ply) -> r.Rows:
         higher = ply.columns("sh", _columns(_higher(ply.path, sh.names))[14:], np.uint8)
     worth = np.array([-4, *((np.arange(1, 255) + 0.5) / 32 - 4), 4], np.float32)
     quats = r.from_smallest_three(rotation >> 30, 2 * turn[:, 1:] - 1)
-    return r.assembled(values[:, :6], quats, r.logits_of(255 * rgba[:, 3:]), (values[:, 6:] - 0.5) / r.Y0, worth[higher])
+    return r.assembled(values[:, :6], quats, r.logits_of(255 * rgba[:, 3:]), (values[:, 6:] - 0.5) / Y0, worth[higher])
 
 
 def write_compressed(path: Path, rows: r.Rows, tell: r.Tell) -> None:
     order = KDTree(rows[:, r.MEANS], CHUNK // 4, balanced_tree=False, compact_nodes=False).indices if len(rows) else []
     near, starts = rows[:, :14].take(order, 0), np.arange(0, len(rows), CHUNK)  # neighbours share a chunk
-    values = np.hstack([near[:, r.MEANS], near[:, r.LOG_SCALES].clip(-20, 20), 0.5 + r.Y0 * near[:, r.FIRST]])
+    values = np.hstack([near[:, r.MEANS], near[:, r.LOG_SCALES].clip(-20, 20), 0.5 + Y0 * near[:, r.FIRST]])
     low, high = (end.reduceat(values, starts) for end in (np.minimum, np.maximum))
     shares = (values - low.repeat(CHUNK, 0)[: len(rows)]) / (high - low).clip(1e-30).repeat(CHUNK, 0)[: len(rows)]
     largest, others = r.smallest_three(r.unit_quats(near))

@@ -4,6 +4,7 @@ Training visits all photos equally often, so a fixed place for each does as well
 """
 
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Self
 
@@ -15,11 +16,12 @@ from ..camera import Camera
 from ..errors import UserError
 from ..memory import free_bytes, zeros
 from ..settings import RunSettings
-from .images import Pixels
+from .images import Pixels, reduce
 from .scene import View
 from .store import Store
 
 FREE_SHARE = 0.5  # of free memory, that is the budget
+STORED_FACTORS = (1, 2, 4)  # the warm-up's steps are too short to read and reduce a whole photo in
 WHOLE_SHARE = 0.8  # of a budget; the rest is for reduced copies, or for the photos that rays are being drawn from
 
 
@@ -54,7 +56,7 @@ class Cache:
         device: torch.device,
         budget: Budget,
     ) -> None:
-        self._shapes = [(camera.height, camera.width, 4) for camera in cameras]
+        self._shapes = [(camera.height, camera.width) for camera in cameras]
         sizes = np.array([4 * camera.width * camera.height for camera in cameras], np.int64)
         bounds = np.searchsorted(sizes[share].cumsum(), WHOLE_SHARE * np.cumsum([budget.device, budget.host]), "right")
         on_device, on_host, stored = np.split(share, bounds)
@@ -67,9 +69,10 @@ class Cache:
 
         self._store = Store()
         self.files: dict[int, Path] = {k: self._store.file_of(views[k], downscale) for k in stored.tolist()}
-        size = int(sizes[stored].sum())
+        size = sum(map(self._stored_bytes, self.files))
         if size and size > (room := self._store.make_room(self.files.values(), size, budget.store)):
-            enough = int(downscale * (sizes[share].sum() / (sizes[share].sum() - size + room + 1)) ** 0.5) + 1
+            held = sizes[share].sum() - sizes[stored].sum()
+            enough = int(downscale * ((size + 2 * held) / (room + held + 1)) ** 0.5) + 1
             remedy = "raise --store-gb" if room == budget.store else "free some of that disk"
             raise UserError(
                 f"The photos need {size / 1e9:.1f} GB in {self._store.folder}, which has room for {room / 1e9:.1f}; "
@@ -87,14 +90,30 @@ class Cache:
         elif index in self._on_host:
             self._held[index] = torch.from_numpy(pixels)
         elif index in self.files:
-            self._store.write(self.files[index], pixels)
+            copies = (reduce(pixels, factor) for factor, _ in self._levels(index))
+            self._store.write(self.files[index], np.concatenate([each.ravel() for each in copies]))
 
-    def get(self, index: int) -> Tensor | None:
-        """[H, W, 4] wherever it is. A stored one is mapped, and counts as this process's memory only while it is held."""
+    def _levels(self, index: int) -> list[tuple[int, tuple[int, int, int]]]:
+        """The factor and shape of each copy in a stored photo's file."""
+        height, width = self._shapes[index]
+        return [
+            (factor, (height // factor, width // factor, 4)) for factor in STORED_FACTORS if factor <= min(height, width)
+        ]
+
+    def _stored_bytes(self, index: int) -> int:
+        return sum(prod(shape) for _, shape in self._levels(index))
+
+    def get(self, index: int, factor: int = 1) -> Tensor | None:
+        """[H, W, 4] wherever it is, if it is kept at that reduction.
+
+        A stored one is mapped, and counts as this process's memory only while it is held.
+        """
         if index not in self.files:
-            return self._held.get(index)
-        shape = self._shapes[index]
+            return self._held.get(index) if factor == 1 else None
         try:
-            return torch.from_file(str(self.files[index]), False, int(np.prod(shape)), dtype=torch.uint8).view(shape)
+            mapped = torch.from_file(str(self.files[index]), False, self._stored_bytes(index), dtype=torch.uint8)
         except RuntimeError:  # it is missing, or cut short
             return None
+        levels = dict(self._levels(index))
+        copies = dict(zip(levels, mapped.split([prod(shape) for shape in levels.values()]), strict=True))
+        return copies[factor].view(levels[factor]) if factor in levels else None

@@ -136,11 +136,10 @@ class Frames:
     def _fetch(self, index: int, factor: int) -> Tensor:
         """On the device, or in host memory from which it can be sent there."""
         reduced = self._reduced.pop(index, None)
-        if reduced and reduced[0] == factor:
-            photo = reduced[1]
-        else:
-            held = self.cache.get(index)
-            photo = torch.from_numpy(next(self._decode([index]))) if held is None else held
+        photo = reduced[1] if reduced and reduced[0] == factor else self.cache.get(index, factor)
+        if photo is None:
+            whole = self.cache.get(index)
+            photo = torch.from_numpy(next(self._decode([index]))) if whole is None else whole
             if factor > 1:
                 home = self.cache.pixels.device if self.cache.starts[index] >= 0 else "cpu"
                 photo = torch.from_numpy(reduce(photo.cpu().numpy(), factor)).to(home)

@@ -19,7 +19,7 @@ from ..errors import UserError, sentence_of
 from .images import Pixels
 from .scene import View
 
-EDITION = 1  # of `images.develop`; raise it when that gives other pixels
+EDITION = 1  # raise it when a file would hold other bytes
 SPARED = 2 * 10**9  # bytes of the disk that are left free
 
 

@@ -1,9 +1,9 @@
 """A Neural 3D Video folder of 18 cameras × 300 frames at 1352×1014, trained under a cache budget of 2 GB.
 
-    python -m tests.benchmarks.long_capture FOLDER [METHOD…]
+    python -m tests.benchmarks.long_capture FOLDER [METHOD]
 
-The scene, a papered room with balls flying in it, is drawn into FOLDER unless it is there. It needs 30 GB of disk for
-the store. Each method trains briefly for its peak memory. Then two copies of that model take steps in turns, one from the
+The scene, a papered room with balls flying in it, is drawn into FOLDER unless it is there. It needs 36 GB of disk for
+the store. The method trains briefly for its peak memory. Then two copies of that model take steps in turns, one from the
 store and one from every 31st view, which fits in the same budget.
 """
 
@@ -28,7 +28,7 @@ from core.splats.start import splats_at
 from core.training.plan import Plan
 from core.training.runs import Run
 from core.training.trainer import Trainer
-from tests.benchmarks.subjects import peak_bytes
+from tests.benchmarks.subjects import forget_peak, peak_bytes
 
 CAMERAS, LENGTH, SIZE = 18, 300, (1352, 1014)
 STEPS, TURNS, TURN = 600, 4, 40
@@ -88,6 +88,6 @@ def measure(scene, method, folder):
 if __name__ == "__main__":
     if not (path := Path(sys.argv[1])).exists():
         draw(path)
-    for name in sys.argv[2:] or ["hexsplat"]:
-        with tempfile.TemporaryDirectory() as scratch:
-            measure(path, name, Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        forget_peak()
+        measure(path, sys.argv[2] if sys.argv[2:] else "hexsplat", Path(scratch))

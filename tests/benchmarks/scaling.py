@@ -24,7 +24,7 @@ from core.splats.splats import Splats
 from core.training.plan import scene_of
 from core.training.record import Record
 from core.training.session import Session
-from tests.benchmarks.subjects import peak_bytes, resampled, seconds_of, stepper, still_model
+from tests.benchmarks.subjects import forget_peak, peak_bytes, resampled, seconds_of, stepper, still_model
 
 BASE = {"gaussians": 100_000, "side": 800, "views": 20}
 PHOTOS = 20
@@ -53,7 +53,7 @@ def one_case(run, folder, gaussians, side, views):
     chosen = list(islice(cycle(view for _, view in views_of(run, folder, side)), views))
     small = Splats.of_rows(load_file(folder / "128")["rows"])
     stepper(still_model(kernels, record, small), Frames(chosen[:1], 8, kernels.device))()  # loads the kernels
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak
+    forget_peak()
     idle, start = process.memory_info().rss, perf_counter()
     (frames := Frames(chosen, 1, kernels.device)).load()
     loading = perf_counter() - start

@@ -30,6 +30,10 @@ def seconds_of(work, repeats=10, rounds=3):
     return median(times[1:])
 
 
+def forget_peak():
+    Path("/proc/self/clear_refs").write_text("5")
+
+
 def peak_bytes():
     """Of this process, on Linux."""
     return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])

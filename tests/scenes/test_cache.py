@@ -27,11 +27,12 @@ from tests.scenes import writers
 
 CPU = torch.device("cpu")
 PHOTO = 4 * 96 * 64  # bytes, in the writers' scenes
+STORED = PHOTO + PHOTO // 4 + PHOTO // 16
 
 
 def frames_of(views, device=0, host=0, store=10**4, downscale=1):
     """With budgets in photos."""
-    return Frames(views, downscale, CPU, budget=Budget(device * PHOTO, host * PHOTO, store * PHOTO))
+    return Frames(views, downscale, CPU, budget=Budget(device * PHOTO, host * PHOTO, store * STORED))
 
 
 def train(cpu, scene, out, **chosen):
@@ -64,7 +65,7 @@ def test_the_store_is_decoded_once_and_mends_what_is_missing_or_cut_short(views,
     monkeypatch.setattr(module, "develop", lambda view, *rest: decoded.append(view) or develop(view, *rest))
     (second := frames_of(views)).load()
     assert set(decoded) == set(views[40:])
-    assert torch.equal(second.shot(3)[1], expected) and first.cache.files[3].stat().st_size == PHOTO
+    assert torch.equal(second.shot(3)[1], expected) and first.cache.files[3].stat().st_size == STORED
     Store().clear()
     assert torch.equal(second.shot(3)[1], expected)
 
