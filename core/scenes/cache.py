@@ -32,16 +32,17 @@ class Budget:
     device: int
     host: int  # beside a GPU
     store: int
+    shelved: bool = False  # photos that are not all on the device are read from a shelf there, so none need stay
 
     @classmethod
     def of(cls, device: torch.device, settings: RunSettings, processes: int = 1) -> Self:
         """For one of that many processes on this machine."""
         host, store = FREE_SHARE * free_bytes(torch.device("cpu")) / processes, int(1e9 * settings.store_gb)
-        given = settings.cache_gb and 1e9 * settings.cache_gb
+        given, shelved = settings.cache_gb and 1e9 * settings.cache_gb, settings.method == "hexplane"
         if device.type == "cpu":
-            return cls(int(given or host), 0, store)
+            return cls(int(given or host), 0, store, shelved)
         own = min(FREE_SHARE * free_bytes(device), given or np.inf)
-        return cls(int(own), int(given - own if given else host), store)
+        return cls(int(own), int(given - own if given else host), store, shelved)
 
 
 class Cache:
@@ -58,7 +59,10 @@ class Cache:
     ) -> None:
         self._shapes = [(camera.height, camera.width) for camera in cameras]
         sizes = np.array([4 * camera.width * camera.height for camera in cameras], np.int64)
-        bounds = np.searchsorted(sizes[share].cumsum(), WHOLE_SHARE * np.cumsum([budget.device, budget.host]), "right")
+        ends, limits = sizes[share].cumsum(), WHOLE_SHARE * np.array([budget.device, budget.host])
+        if budget.shelved and ends[-1] > limits[0]:
+            limits[0] = 0
+        bounds = np.searchsorted(ends, limits.cumsum(), "right")
         on_device, on_host, stored = np.split(share, bounds)
         self.all_on_device, self.spare = len(on_device) == len(share), round((1 - WHOLE_SHARE) * budget.device)
 
