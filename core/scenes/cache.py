@@ -33,6 +33,7 @@ class Budget:
     host: int  # beside a GPU
     store: int
     shelved: bool = False  # photos that are not all on the device are read from a shelf there, so none need stay
+    processes: int = 1  # of a team, that share this machine's store
 
     @classmethod
     def of(cls, device: torch.device, settings: RunSettings, processes: int = 1) -> Self:
@@ -40,9 +41,9 @@ class Budget:
         host, store = FREE_SHARE * free_bytes(torch.device("cpu")) / processes, int(1e9 * settings.store_gb)
         given, shelved = settings.cache_gb and 1e9 * settings.cache_gb, settings.method == "hexplane"
         if device.type == "cpu":
-            return cls(int(given or host), 0, store, shelved)
+            return cls(int(given or host), 0, store, shelved, processes)
         own = min(FREE_SHARE * free_bytes(device), given or np.inf)
-        return cls(int(own), int(given - own if given else host), store, shelved)
+        return cls(int(own), int(given - own if given else host), store, shelved, processes)
 
 
 class Cache:
@@ -72,16 +73,19 @@ class Cache:
         self._on_host, self._held = set(on_host.tolist()), dict[int, Tensor]()
 
         self._store = Store()
-        self.files: dict[int, Path] = {k: self._store.file_of(views[k], downscale) for k in stored.tolist()}
-        size = sum(map(self._stored_bytes, self.files))
-        if size and size > (room := self._store.make_room(self.files.values(), size, budget.store)):
-            held = sizes[share].sum() - sizes[stored].sum()
-            enough = int(downscale * ((size + 2 * held) / (room + held + 1)) ** 0.5) + 1
-            remedy = "raise --store-gb" if room == budget.store else "free some of that disk"
-            raise UserError(
-                f"The photos need {size / 1e9:.1f} GB in {self._store.folder}, which has room for {room / 1e9:.1f}; "
-                f"{remedy}, or use --downscale {enough}."
-            )
+        self.files: dict[int, Path] = {}
+        if len(stored):
+            files = [self._store.file_of(view, downscale) for view in views]  # teammates' files are to stay too
+            self.files = {index: files[index] for index in stored.tolist()}
+            size = budget.processes * sum(map(self._stored_bytes, self.files))
+            held = budget.processes * (ends[-1] - sizes[stored].sum())
+            if size > (room := self._store.make_room(files, size, budget.store)):
+                enough = int(downscale * ((size + 2 * held) / (room + held + 1)) ** 0.5) + 1
+                remedy = "raise --store-gb" if room == budget.store else "free some of that disk"
+                raise UserError(
+                    f"The photos need {size / 1e9:.1f} GB in {self._store.folder}, which has room for {room / 1e9:.1f}; "
+                    f"{remedy}, or use --downscale {enough}."
+                )
 
     def put(self, index: int, pixels: Pixels) -> None:
         if (start := self.starts[index]) >= 0:
