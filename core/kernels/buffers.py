@@ -12,6 +12,10 @@ NEARLY_FULL, FAR_TOO_LARGE = 0.95, 0.7  # shares of its room
 REVIEW_EVERY = 256  # lengths noted between two looks at whether a room can shrink
 
 
+def _room_for(length: int) -> int:
+    return int(HEADROOM * length) + 16
+
+
 class Rooms:
     """Fixed capacities for the lists whose length only the device knows, so that a step need not wait to hear it."""
 
@@ -24,14 +28,14 @@ class Rooms:
     def length(self, name: str, needed: Tensor) -> int:
         self.needs[name] = needed
         if self.waits and int(needed) >= NEARLY_FULL * self.sizes.get(name, 0):
-            self.sizes[name] = int(HEADROOM * int(needed)) + 16
+            self.sizes[name] = _room_for(int(needed))
         return self.sizes[name]
 
     def note(self, name: str, needed: int) -> None:
         """Make the room fit a length that a step turned out to need."""
         recent = self._recent.setdefault(name, [])
         recent.append(needed)
-        size, wanted, review = self.sizes[name], int(HEADROOM * max(recent)) + 16, len(recent) == REVIEW_EVERY
+        size, wanted, review = self.sizes[name], _room_for(max(recent)), len(recent) == REVIEW_EVERY
         if needed >= NEARLY_FULL * size or (review and wanted < FAR_TOO_LARGE * size):
             self.sizes[name] = wanted
         if review:
