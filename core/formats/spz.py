@@ -3,11 +3,10 @@
 import gzip
 import struct
 import zlib
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 
 import numpy as np
-import zstandard
 from scipy.special import expit
 
 from ..errors import UserError
@@ -21,13 +20,22 @@ FINEST = 20  # fractional bits
 PIECE = 1 << 24  # bytes unpacked at a time, so that a header's claim is never allocated for
 
 
-def _read(stream: BufferedIOBase | zstandard.ZstdDecompressionReader, count: int, width: int) -> np.ndarray:
+def _read(stream: BufferedIOBase, count: int, width: int) -> np.ndarray:
     data = bytearray()
     while len(data) < count * width:
         if not (piece := stream.read(min(count * width - len(data), PIECE))):
             raise EOFError
         data += piece
     return np.frombuffer(data, np.uint8).reshape(count, width)
+
+
+def _unpacked(packed: bytes, count: int, width: int) -> np.ndarray:
+    from compression import zstd  # noqa: PLC0415 - new in Python 3.14, and training must also run on 3.12
+
+    try:
+        return _read(zstd.ZstdFile(BytesIO(packed)), count, width)
+    except zstd.ZstdError as error:
+        raise EOFError from error
 
 
 def _arrays(path: Path) -> tuple[int, int, list[np.ndarray]]:
@@ -46,14 +54,13 @@ def _arrays(path: Path) -> tuple[int, int, list[np.ndarray]]:
         sizes = [size for size, _ in struct.iter_unpack("<QQ", file.read(16 * streams))] + [0] * 6
         if sum(sizes) > path.stat().st_size:
             raise EOFError
-        readers = (zstandard.ZstdDecompressor().stream_reader(file.read(size)) for size in sizes)
-        return version, bits, [_read(reader, count, width) for width, reader in zip(widths, readers, strict=False)]
+        return version, bits, [_unpacked(file.read(size), count, width) for width, size in zip(widths, sizes, strict=False)]
 
 
 def read_spz(path: Path) -> r.Rows:
     try:
         version, bits, (positions, alphas, colours, scales, turns, higher) = _arrays(path)
-    except (EOFError, struct.error, zlib.error, gzip.BadGzipFile, zstandard.ZstdError):
+    except (EOFError, struct.error, zlib.error, gzip.BadGzipFile):
         raise UserError(f"{path} is cut short or damaged.") from None
     if version == 1:
         means = positions.view("<f2")

@@ -10,10 +10,8 @@ import shutil
 import tempfile
 from collections.abc import Collection
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-
-from platformdirs import user_cache_path
 
 from ..errors import UserError, sentence_of
 from .images import Pixels
@@ -25,8 +23,13 @@ SPARED = 2 * 10**9  # bytes of the disk that are left free
 
 class Store:
     def __init__(self) -> None:
-        self.folder = user_cache_path("hexsplat", appauthor=False) / "frames"
         self._stamp = lru_cache(None)(_stamp)
+
+    @cached_property
+    def folder(self) -> Path:
+        from platformdirs import user_cache_path  # noqa: PLC0415 - a capture that fits in memory trains without it
+
+        return user_cache_path("hexsplat", appauthor=False) / "frames"
 
     def file_of(self, view: View, downscale: int) -> Path:
         sources = (EDITION, self._stamp(view.path), view.frame, self._stamp(view.mask), view.lens, view.turned, downscale)

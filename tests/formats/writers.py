@@ -7,7 +7,6 @@ import struct
 import zipfile
 
 import numpy as np
-import zstandard
 from PIL import Image
 
 KINDS = {"f4": "float", "f8": "double", "u1": "uchar"}
@@ -52,7 +51,9 @@ def spz(path, version):
     if version < 4:
         path.write_bytes(gzip.compress(header + b"\0" + b"".join(arrays), mtime=0))
     else:
-        streams = list(map(zstandard.compress, arrays))
+        from compression import zstd
+
+        streams = list(map(zstd.compress, arrays))
         table = b"".join(struct.pack("<QQ", len(stream), len(array)) for stream, array in zip(streams, arrays, strict=True))
         path.write_bytes(header + struct.pack("<BI12x", 6, 32) + table + b"".join(streams))
     return path

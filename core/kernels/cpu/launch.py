@@ -65,8 +65,8 @@ f = formulas.bind(
     __name__,
     inlined,
     {
-        **{name: vars(lanes)[name] for name in vars(lanes).keys() & formulas.primitives.__annotations__},
-        **{name: vars(memory)[name] for name in vars(memory).keys() & formulas.primitives.__annotations__},
+        **{name: vars(lanes)[name] for name in vars(lanes).keys() & formulas.primitives.DECLARED},
+        **{name: vars(memory)[name] for name in vars(memory).keys() & formulas.primitives.DECLARED},
         "minimum": _on_lanes_or_numbers(lanes.least, min),
         "maximum": _on_lanes_or_numbers(lanes.most, max),
         "sqrt": _on_lanes_or_numbers(lanes.sqrt, np.sqrt),

@@ -166,5 +166,5 @@ def add_row(array: Floats, row: Index, value: Value) -> None:
 
 
 fetch, blank, unrolled = load, zeros, range if INTERPRETING else tl.static_range
-_meanings = {name: globals()[name] for name in ("tl", *__all__, *primitives.__annotations__)}  # the interpreter wants `tl`
+_meanings = {name: globals()[name] for name in ("tl", *__all__, *primitives.DECLARED)}  # the interpreter wants `tl`
 f = formulas.bind(__name__, triton.jit, _meanings, constant)

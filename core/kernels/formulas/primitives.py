@@ -7,7 +7,9 @@ A *row program* `f(i, group, ...)` handles one item, and the lanes are 16 channe
 values are one number an item.
 """
 
+import sys
 from collections.abc import Callable, Iterable
+from inspect import get_annotations
 from typing import Any, TypeAlias
 
 Value: TypeAlias = Any  # a float per lane, or one for all
@@ -61,6 +63,9 @@ store_row: Callable[[Floats, Index, Value], None]
 add_row: Callable[[Floats, Index, Value], None]  # items may share a row; groups may not
 
 
+DECLARED = frozenset(get_annotations(sys.modules[__name__]))
+
+
 def __getattr__(name: str) -> None:
-    if name not in __annotations__:
+    if name not in DECLARED:
         raise AttributeError(name)
