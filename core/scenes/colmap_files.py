@@ -6,7 +6,7 @@ pycolmap can read them too, but it refuses models whose keypoints a script has b
 import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..errors import UserError
 from .scene import Lens
@@ -18,7 +18,6 @@ MODELS = (
     ("RAD_TAN_THIN_PRISM_FISHEYE", 16), ("SIMPLE_DIVISION", 4), ("DIVISION", 5), ("SIMPLE_FISHEYE", 3), ("FISHEYE", 4),
     ("EUCM", 6),
 )  # fmt: skip
-Record = TypeVar("Record")
 
 
 class Shot(NamedTuple):
@@ -78,7 +77,7 @@ def file_of(stem: Path) -> Path | None:
     return next(filter(Path.is_file, (stem.with_suffix(".bin"), stem.with_suffix(".txt"))), None)
 
 
-def _read(
+def _read[Record](
     stem: Path, binary: Callable[[bytes, int], tuple[Record, int]], text: Callable[[str, Iterator[str]], Record]
 ) -> list[Record]:
     file = file_of(stem)

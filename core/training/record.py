@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from safetensors import SafetensorError, safe_open
 
@@ -14,7 +14,6 @@ from ..schedule import Clock
 from ..settings import PLAIN, Settings
 
 RUN_FILE, PREVIOUS_FILE = "run.safetensors", "previous.safetensors"
-Loaded = TypeVar("Loaded")
 VERSION = 2
 REOPENED = 0.75  # a longer run resumes no later in the schedule than this, so that its rates are of some use
 
@@ -73,7 +72,7 @@ class Record:
         return read_newest(folder, "numpy", lambda opened, record: record)[0]
 
 
-def read_newest(folder: Path, framework: str, load: Callable[[Any, Record], Loaded]) -> tuple[Loaded, str]:
+def read_newest[Loaded](folder: Path, framework: str, load: Callable[[Any, Record], Loaded]) -> tuple[Loaded, str]:
     """What `load` makes of the newest checkpoint that is whole, and a warning if a newer one was damaged."""
     if not is_run(folder):
         raise UserError(f"{folder} is not a run: it has no {RUN_FILE}." if folder.exists() else f"{folder} does not exist.")
