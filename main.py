@@ -116,14 +116,14 @@ def train(options: Namespace) -> int | None:
     source = source_of(options)
     if (kind := source.kind()) in ("scene", "run") or (kind == "footage" and options.command is train):
         source = source.checked()  # before PyTorch has loaded, and before the leader of a team writes anything
-    from core.kernels import choose_device
+    from core.kernels.devices import choose_device, name_of
     from core.team import Team
     from core.training.session import Session
 
     team = Team.join(choose_device(source.device))
     with progress(team.leads) as report:
         trainer = Session(source, report, say, team).training()
-    stop, where = stop_request(), f"the {trainer.kernels.device.type}" + f" in {team.size} processes" * (team.size > 1)
+    stop, where = stop_request(), f"the {name_of(trainer.kernels.device)}" + f" in {team.size} processes" * (team.size > 1)
     if team.leads and trainer.finished:
         say("This run has finished; a larger --steps or --seconds trains it further.")
     elif team.leads:

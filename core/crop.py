@@ -19,6 +19,6 @@ class Crop:
 def cube_from_world(crop: Crop | None) -> Array:
     """[3, 4] the map that takes the inside of the crop to 0 to 1 on each axis."""
     if not crop:
-        return np.column_stack([np.zeros((3, 3)), np.full(3, 0.5)])
+        return np.array([[0, 0, 0, 0.5]] * 3)
     axes = Rotation.from_euler("xyz", crop.angles).as_matrix().T / np.maximum(crop.size, 1e-12)[:, None]
     return np.column_stack([axes, 0.5 - axes @ crop.centre])

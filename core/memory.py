@@ -45,3 +45,11 @@ def pinned(array: np.ndarray, device: torch.device) -> Tensor:
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """Without waiting for the device. On a CPU it is the array's own memory."""
     return pinned(array, device).to(device, non_blocking=True)
+
+
+def download(tensor: Tensor) -> np.ndarray:
+    """From a GPU through pinned memory, which is several times as fast. On a CPU it is the tensor's own memory."""
+    arriving = tensor.to("cpu", non_blocking=True)
+    if tensor.is_cuda:
+        torch.cuda.current_stream().synchronize()
+    return arriving.numpy()

@@ -14,6 +14,7 @@ from core.scenes.extent import Extent
 from core.splats.splats import Splats
 
 needs_triton = pytest.mark.skipif(sys.platform != "linux", reason="Triton's interpreter is tested on Linux")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 MAIN = Path(__file__).parents[1] / "main.py"
 STORED = Path(__file__).parent / "stored"  # runs that released versions wrote; never made again
 QUICK = {"downscale": 5, "steps": 600, "random_points": 2000, "nodes": 256, "plane_size": 16, "time_size": 16}
@@ -40,6 +41,10 @@ TOY = {
 TOY |= {"first_grid": 4, "last_grid": 4, "time_nodes": 2, "rays": 16, "mlp_width": 16, "activation": "relu", "stride": 1.5}
 TOY |= {"density_ranks": (4, 4, 4), "appearance_ranks": (4, 4, 4)}
 EXTENT = Extent((-1.5, -1.2, -1.0), (1.5, 1.2, 1.0), (0.0, 0.0, 0.0), (1.5, -2.0, 1.0), (0.0, 0.0, 1.0), 0.7, 0.7, 2.7)
+
+
+def is_interpreted(kernels):
+    return kernels.device.type == "cpu" and kernels.backend.__name__.endswith("cuda")
 
 
 def random_splats(count, degree=3, size=0.1, seed=0):

@@ -26,6 +26,7 @@ class StatusLine:
             with ui.shown(lambda: state.status.cancellable, horizontal=True):
                 ui.button("cancel", "Cancel", "Stop this; no broken file is left", state.engine.cancel, width=70)
                 dpg.add_progress_bar(tag="task share", width=ui.px(160))
+            ui.text("device", lambda: state.status.device and f"{state.status.device} ·", wrap=False)
             dpg.add_text(tag="status")
         ui.every_frame(self._update)
 

@@ -45,7 +45,7 @@ class Decoder:
 
     def backward(self, gradient: Tensor, d_flat: Tensor) -> Tensor:
         """Fill `d_flat` from the gradient at the output, and return the gradient at the input."""
-        kernels, d_matrices = self._kernels, self._matrices(d_flat)
+        kernels, d_matrices = self._kernels, self._matrices(d_flat[: self.size].zero_())
         for number, (x, matrix) in reversed(list(enumerate(self._last))):
             d_x = kernels.buffers.get(f"d_{self._name} {number}", *x.shape)
             kernels.backend.unlayer(x, matrix, gradient, number > 0, d_x, d_matrices[number], kernels.buffers)

@@ -116,7 +116,7 @@ class Field:
     def opacity(self, points: Tensor, times: list[float]) -> Tensor:
         """[N] at points [N, 3] of the cube: the greatest, over the times, alpha of half a cell."""
         padded, floats = padded_rows(points), self.kernels.floats
-        out, half = points.new_empty(len(padded)), floats([self.space.cell(self.grid) / 2])
+        out, half = points.new_zeros(len(padded)), floats([self.space.cell(self.grid) / 2])
         self.kernels.backend.each_row(
             "densest", len(padded), 1, padded, floats(times), len(times), *self.density(), half, out
         )

@@ -83,7 +83,7 @@ class Trace:
         ends = _running_totals(counts)
         self.totals = ends[-1]  # of the columns of `counts`
         self._kept, self._shaded = buffers.length("kept", self.totals[KEPT]), buffers.length("shaded", self.totals[SHADED])
-        if buffers.rooms:  # rays that do not fit lose their samples
+        if buffers.capacities:  # rays that do not fit lose their samples
             ends = _running_totals(counts.mul_(((ends[:, KEPT] <= self._kept) & (ends[:, SHADED] <= self._shaded))[:, None]))
         self._rays = (rays, capacity, samples, counts, ends)
         self._points, weights, headings = self._lists(self._shaded, points=4, weights=1, headings=3)
@@ -96,7 +96,7 @@ class Trace:
         buffers = self._field.kernels.buffers
         lists = [buffers.get(name, (length // LANES + 1) * LANES, width) for name, width in widths.items()]
         for each in lists:
-            each[0 if buffers.rooms else length :].zero_()
+            each[0 if buffers.capacities else length :].zero_()
         return lists
 
     def backward(self, gradients: Tensor, d_spread: Tensor) -> None:

@@ -1,11 +1,8 @@
 """The tuned kernels. `formulas` holds the mathematics; `cpu` and `cuda` schedule it."""
 
-import os
-import shutil
-import sys
 from collections.abc import Sequence
+from functools import cached_property
 from importlib import import_module
-from importlib.util import find_spec
 from math import sqrt
 from typing import Protocol, Self
 
@@ -14,10 +11,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ..errors import UserError
 from ..memory import upload, zeros
 from ..team import Team
 from .buffers import Buffers
+from .devices import choose_device
 from .formulas.adam import BETA_1, BETA_2, EPSILON
 from .formulas.layout import LANES, PADDING
 from .jobs import Drawing, Lesson
@@ -40,7 +37,11 @@ class Backend(Protocol):
 
     def unlayer(
         self, x: Tensor, matrix: Tensor, gradient: Tensor, relu: bool, d_x: Tensor, d_matrix: Tensor, buffers: Buffers
-    ) -> None: ...
+    ) -> None:
+        """`d_matrix` must be zero."""
+
+    def nearest(self, points: Tensor, among: Tensor, wanted: int) -> tuple[Tensor, Tensor]:
+        """For points [N, D], the distances and indices [N, wanted] of the nearest of those `among`, nearest first."""
 
     def each_lane(self, name: str, count: int, *arguments: Tensor | int) -> None: ...
 
@@ -68,12 +69,12 @@ class Kernels:
     def verdict(self, loss: Tensor) -> tuple[Tensor, Tensor]:
         """The team's loss, and a gate to add to every rate: 0, or NaN if the step is to change nothing.
 
-        That is when the loss is not finite or a list has overflowed its room. The host need not know.
+        That is when the loss is not finite or a list has overflowed. The host need not know.
         """
         gate = 0 * self.team.mean(loss)
-        if rooms := self.buffers.rooms:
-            for name, needed in rooms.needs.items():
-                gate = gate.masked_fill(needed > rooms.sizes[name], torch.nan)
+        if capacities := self.buffers.capacities:
+            for name, needed in capacities.needs.items():
+                gate.masked_fill_(needed > capacities.sizes[name], torch.nan)
         return loss, gate
 
     def compare(self, image: Tensor, photo: Tensor, terms: Tensor) -> tuple[Tensor, Tensor]:
@@ -86,9 +87,9 @@ class Kernels:
         sums = self.backend.compare(image, photo.view(torch.int32)[..., 0], terms, d_image, self.buffers)
         return sums / (3 * height * width), d_image
 
-    def gathered(self, table: Tensor, sources: Tensor) -> Tensor:
+    def gathered(self, table: Tensor, sources: Tensor, slots: int) -> Tensor:
         """A new table of the Gaussians at these indices, padded with zeros. An index of -1 gives zeros too."""
-        padded = torch.nn.functional.pad(sources.int(), (0, -len(sources) % PADDING), value=-1)
+        padded = torch.nn.functional.pad(sources.int(), (0, slots - len(sources)), value=-1)
         out = zeros((len(padded) // LANES, *table.shape[1:]), self.device)
         self.backend.each_row("gather", len(padded), 1, table, table.shape[1], padded, out)
         return out
@@ -107,14 +108,26 @@ class Kernels:
 
 
 class Parameters:
-    """Values with their two Adam moments."""
+    """Values with their two Adam moments, which take no memory until they are used."""
+
+    PARTS = ("values", "first", "second")
 
     def __init__(self, values: Tensor, first: Tensor | None = None, second: Tensor | None = None) -> None:
         if values.numel() % PADDING:
             raise ValueError(f"the number of values must be a multiple of {PADDING}")
         self.values = values
-        self.first = zeros(values.shape, values.device) if first is None else first
-        self.second = zeros(values.shape, values.device) if second is None else second
+        if first is not None:
+            self.first = first
+        if second is not None:
+            self.second = second
+
+    @cached_property
+    def first(self) -> Tensor:
+        return zeros(self.values.shape, self.values.device)
+
+    @cached_property
+    def second(self) -> Tensor:
+        return zeros(self.values.shape, self.values.device)
 
     def descend(self, kernels: Kernels, gradient: Tensor, terms: Tensor) -> None:
         """`terms` are from `adam_terms`."""
@@ -122,11 +135,11 @@ class Parameters:
         kernels.backend.each_lane("adam", self.values.numel(), *arguments)
 
     def state(self, prefix: str) -> dict[str, Tensor]:
-        return {f"{prefix}.{name}": value.clone() for name, value in vars(self).items()}
+        return {f"{prefix}.{name}": getattr(self, name).clone() for name in self.PARTS}
 
     @classmethod
     def of_state(cls, state: dict[str, Tensor], prefix: str, device: torch.device) -> Self:
-        values, *moments = (state.get(f"{prefix}.{name}") for name in ("values", "first", "second"))
+        values, *moments = (state.get(f"{prefix}.{name}") for name in cls.PARTS)
         if values is None:
             raise KeyError(f"{prefix}.values")
         return cls(values.to(device), *(moment.to(device) for moment in moments if moment is not None))
@@ -143,17 +156,3 @@ def loss_terms(photo: Tensor, background: Sequence[float], ssim_weight: float = 
     gains of 1 on the photo's colours."""
     share = 1 / (3 * photo.shape[0] * photo.shape[1])
     return [*background, (1 - ssim_weight) * share, ssim_weight * share, 1 / max(knee, 1e-9), 1, 1, 1]
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    if not torch.cuda.is_available():
-        cause = "no NVIDIA GPU was found" if torch.version.cuda else "this build of PyTorch has no CUDA support"
-        raise UserError(f"--device cuda cannot be used because {cause}; use --device cpu.")
-    if not find_spec("triton"):
-        package = "triton-windows" if sys.platform == "win32" else "triton"
-        raise UserError(f"The GPU needs Triton: run 'pip install {package}', or use --device cpu.")
-    if sys.platform == "linux" and not any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang"))):
-        raise UserError("Triton needs a C compiler: install gcc and python3-dev, or use --device cpu.")
-    return torch.device("cuda")

@@ -7,39 +7,43 @@ from torch import Tensor
 
 from ..memory import zeros
 
-HEADROOM = 1.25  # a list's room over the longest that it has been
-NEARLY_FULL, FAR_TOO_LARGE = 0.95, 0.7  # shares of its room
-REVIEW_EVERY = 256  # lengths noted between two looks at whether a room can shrink
+HEADROOM = 1.25  # a list's capacity over the longest that it has been
+NEARLY_FULL, FAR_TOO_LARGE = 0.95, 0.7  # shares of its capacity
+FIRST_REVIEW = 256  # lengths noted before a look at whether a capacity can shrink
 
 
-def _room_for(length: int) -> int:
+def _capacity_for(length: int) -> int:
     return int(HEADROOM * length) + 16
 
 
-class Rooms:
-    """Fixed capacities for the lists whose length only the device knows, so that a step need not wait to hear it."""
+class Capacities:
+    """Fixed sizes for the lists whose length only the device knows, so that a step need not wait to hear it."""
 
     def __init__(self) -> None:
         self.sizes: dict[str, int] = {}
         self.needs: dict[str, Tensor] = {}  # the true lengths in the step that is being run
         self.waits = True  # for those lengths, so that nothing overflows
-        self._recent: dict[str, list[int]] = {}
+        self._recent: dict[str, tuple[int, int]] = {}  # how many lengths have been noted, and the longest
+        self._review = FIRST_REVIEW
 
     def length(self, name: str, needed: Tensor) -> int:
         self.needs[name] = needed
-        if self.waits and int(needed) >= NEARLY_FULL * self.sizes.get(name, 0):
-            self.sizes[name] = _room_for(int(needed))
+        if self.waits and (length := int(needed)) >= NEARLY_FULL * self.sizes.get(name, 0):
+            self.sizes[name] = _capacity_for(length)
         return self.sizes[name]
 
     def note(self, name: str, needed: int) -> None:
-        """Make the room fit a length that a step turned out to need."""
-        recent = self._recent.setdefault(name, [])
-        recent.append(needed)
-        size, wanted, review = self.sizes[name], _room_for(max(recent)), len(recent) == REVIEW_EVERY
-        if needed >= NEARLY_FULL * size or (review and wanted < FAR_TOO_LARGE * size):
-            self.sizes[name] = wanted
-        if review:
-            recent.clear()
+        """Make the capacity fit a length that a step turned out to need. After each shrinking it waits longer to shrink
+        again, so that a few heavy views among many do not overflow at every visit."""
+        if name not in self.sizes:
+            return
+        noted, longest = self._recent.get(name, (0, 0))
+        noted, longest = noted + 1, max(longest, needed)
+        if needed >= NEARLY_FULL * self.sizes[name]:
+            self.sizes[name] = _capacity_for(longest)
+        elif noted >= self._review and _capacity_for(longest) < FAR_TOO_LARGE * self.sizes[name]:
+            self.sizes[name], self._review, noted = _capacity_for(longest), 2 * self._review, 2 * self._review
+        self._recent[name] = (noted, longest) if noted < self._review else (0, 0)
 
 
 class Buffers:
@@ -48,7 +52,7 @@ class Buffers:
     def __init__(self, device: torch.device) -> None:
         self.device = device
         self.moves = 0  # how often a name has been given other memory
-        self.rooms: Rooms | None = None  # during a step that may be replayed
+        self.capacities: Capacities | None = None  # during a step that may be replayed
         self._held: dict[str, Tensor] = {}
         self._shaped: dict[str, Tensor] = {}
 
@@ -69,5 +73,5 @@ class Buffers:
         return shaped
 
     def length(self, name: str, needed: Tensor) -> int:
-        """How long to make a list. With `rooms` that may be more or less than is needed: pad it, or cut it short."""
-        return self.rooms.length(name, needed) if self.rooms else int(needed)
+        """How long to make a list. With `capacities` that may be more or less than is needed."""
+        return self.capacities.length(name, needed) if self.capacities else int(needed)

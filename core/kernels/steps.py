@@ -6,19 +6,20 @@ changes from those tensors, reads nothing back to the host, and leaves its effec
 
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TypeAlias
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..memory import pinned, upload
-from .buffers import Buffers, Rooms
+from .buffers import Buffers, Capacities
 
-Given: TypeAlias = dict[str, Tensor]
-Work: TypeAlias = Callable[[Given], Tensor]
-Inputs: TypeAlias = Mapping[str, Tensor | np.ndarray | Sequence[float]]
-MOST_NUMBERS = 48  # in an input that is not a tensor
+type Given = dict[str, Tensor]
+type Work = Callable[[Given], Tensor]
+type Inputs = Mapping[str, Tensor | np.ndarray | Sequence[float]]
+MOST_INPUTS, MOST_NUMBERS = 16, 48  # of a step, and in an input that is not a tensor
 MOST_GRAPHS = 16  # a capture whose photos all differ in size would otherwise record each and replay none
 
 
@@ -32,8 +33,16 @@ class Steps:
         given = {k: v if isinstance(v, Tensor) else upload(np.array(v, np.float32), device) for k, v in inputs.items()}
         return work(given).tolist()
 
+    def house(self, owner: object, *names: str) -> None:
+        """Before a step: these attributes are tensors that the work uses, and may have been replaced since the last."""
+
     def forget(self) -> None:
-        """The model's tensors have been replaced."""
+        """Other tensors have been replaced, or the lists are about to have quite other lengths."""
+
+
+@cache
+def _recording_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()
 
 
 class Graph:
@@ -41,9 +50,14 @@ class Graph:
 
     def __init__(self, work: Callable[[], Tensor], other: "Graph | None") -> None:
         self._graph = torch.cuda.CUDAGraph()
-        # Other threads go on saving the run and uploading photos.
-        with torch.cuda.graph(self._graph, other._graph.pool() if other else None, capture_error_mode="thread_local"):
-            self._results = work()
+        # torch.cuda.graph would wait for the device, empty the allocator's cache, and stay on this stream after a failure.
+        with torch.cuda.stream(_recording_stream()):
+            # Other threads go on saving the run and uploading photos.
+            self._graph.capture_begin(other._graph.pool() if other else None, capture_error_mode="thread_local")
+            try:
+                self._results = work()
+            finally:
+                self._graph.capture_end()
 
     def replay(self) -> Tensor:
         self._graph.replay()
@@ -63,75 +77,122 @@ class Awaited:
         return self._results.tolist()
 
 
+@dataclass(frozen=True)
+class Started:
+    work: Work
+    inputs: Inputs
+    capacities: dict[str, int]  # that it ran with
+    results: Awaited  # the work's, then the length that each list needed
+
+
 class ReplayedSteps(Steps):
     """A variant is run as it comes the first time, which sizes its memory, recorded the second, and replayed after.
 
-    `run` returns the results of the step before, so the device always has work queued. A step that overflows a room
-    changes nothing (see `Kernels.verdict`), and the room has grown two steps later.
+    `run` returns the results of the step before, so the device always has work queued. A step that overflows a list
+    changes nothing (see `Kernels.verdict`), and is run again when that is known.
     """
 
     def __init__(self, buffers: Buffers) -> None:
         super().__init__(buffers)
-        self.replays = 0
-        self._rooms, self._recordable = Rooms(), True
+        self.recordings = self.replays = 0
+        self._capacities, self._recordable = Capacities(), True
         self._graphs: dict[Hashable, Graph] = {}
+        self._newest: Graph | None = None  # keeps their temporary memory for the next
         self._seen: set[Hashable] = set()
-        self._memory: object = None  # as those two knew it
-        self._awaited: Awaited | None = None
+        self._memory: object = None  # as the graphs know it
+        self._homes: dict[str, Tensor] = {}
+        self._started: Started | None = None
+
+    def house(self, owner: object, *names: str) -> None:
+        """A graph knows its tensors by address, so a new one is copied into the old one's memory if it fits."""
+        for name in names:
+            tensor, home = getattr(owner, name), self._homes.get(name)
+            if home is None or home.shape != tensor.shape:
+                self._homes[name], self._memory = tensor, None
+            elif home is not tensor:
+                setattr(owner, name, home.copy_(tensor))
 
     def forget(self) -> None:
         self._graphs.clear()
-        self._seen.clear()
+        self._capacities, self._memory, self._newest = Capacities(), None, None
 
     def run(self, work: Work, variant: Hashable, inputs: Inputs) -> list[float]:
-        given = self._staged(inputs)
-        variant = (variant, *((name, each.shape) for name, each in given.items()))
-        self._forget_if_moved()
+        earlier, self._started = self._started, None
+        self._started = self._start(work, (variant, *self._stage(inputs)), inputs)
+        return self._finish(earlier or self._started)
+
+    def _start(self, work: Work, variant: Hashable, inputs: Inputs) -> Started:
+        self._drop_graphs_if_moved()
         if self._recordable and variant in self._seen and variant not in self._graphs and len(self._graphs) < MOST_GRAPHS:
-            try:
-                self._graphs[variant] = Graph(
-                    lambda: self._roomed(work, given, False), next(iter(self._graphs.values()), None)
-                )
-            except torch.OutOfMemoryError:
-                raise
-            except RuntimeError as error:
-                self._recordable = False
-                warnings.warn(f"Steps cannot be recorded as a CUDA graph, so they will be slower ({error}).", stacklevel=1)
+            self._record(variant, partial(self._within_capacity, work, inputs, waits=False))
         if variant in self._graphs:
-            results, self.replays = self._graphs[variant].replay(), self.replays + 1
+            results = self._graphs[variant].replay()
+            self.replays += 1
         else:
-            results = self._roomed(work, given, True)
-            self._forget_if_moved()
+            results = self._within_capacity(work, inputs, waits=True)
+            self._drop_graphs_if_moved()
             self._seen.add(variant)
+        return Started(work, inputs, dict(self._capacities.sizes), Awaited(results))
 
-        earlier, self._awaited = self._awaited, Awaited(results)
-        values = (earlier or self._awaited).get()
-        for name in reversed(self._rooms.sizes):
-            self._rooms.note(name, int(values.pop()))
-        return values
-
-    def _forget_if_moved(self) -> None:
-        if self._memory != (memory := (self._buffers.moves, *self._rooms.sizes.values())):
-            self._memory = memory
-            self.forget()
-
-    def _roomed(self, work: Work, given: Given, waits: bool) -> Tensor:
-        """The results, then the length that each list needed."""
-        self._buffers.rooms, self._rooms.waits = self._rooms, waits
+    def _record(self, variant: Hashable, work: Callable[[], Tensor]) -> None:
         try:
-            return torch.cat([work(given), *(needed[None].float() for needed in self._rooms.needs.values())])
-        finally:
-            self._buffers.rooms = None
+            self._newest = self._graphs[variant] = Graph(work, self._newest)
+            self.recordings += 1
+        except torch.OutOfMemoryError:
+            self.forget()
+            raise
+        except RuntimeError as error:
+            self._recordable = False
+            warnings.warn(f"Steps cannot be recorded as a CUDA graph, so they will be slower ({error}).", stacklevel=1)
 
-    def _staged(self, inputs: Inputs) -> Given:
-        """In memory that stays put. All the plain numbers travel in one copy."""
-        given: Given = {}
-        numbers = np.zeros((len(inputs), MOST_NUMBERS), np.float32)
-        rows = self._buffers.get("numbers", *numbers.shape)
+    def _finish(self, step: Started) -> list[float]:
+        results, overflowed = step.results.get(), False
+        for name, capacity in reversed(step.capacities.items()):
+            needed = int(results.pop())
+            overflowed |= needed > capacity
+            self._capacities.note(name, needed)
+        if overflowed:
+            self._stage(step.inputs)
+            return self._within_capacity(step.work, step.inputs, waits=True).tolist()[: len(results)]
+        return results
+
+    def _drop_graphs_if_moved(self) -> None:
+        if self._memory != (memory := (self._buffers.moves, *self._capacities.sizes.values())):
+            self._memory = memory
+            self._graphs.clear()
+            self._seen.clear()
+
+    def _within_capacity(self, work: Work, inputs: Inputs, waits: bool) -> Tensor:
+        """On the inputs as staged. Gives the results, then the length that each list needed."""
+        numbers = self._buffers.get("numbers", MOST_INPUTS, MOST_NUMBERS)
+        given = {
+            name: self._place_for(name, each) if isinstance(each, Tensor) else numbers[row, : len(each)]
+            for row, (name, each) in enumerate(inputs.items())
+        }
+        self._buffers.capacities, self._capacities.waits = self._capacities, waits
+        try:
+            return torch.cat([work(given), *(needed[None].float() for needed in self._capacities.needs.values())])
+        finally:
+            self._buffers.capacities = None
+
+    def _place_for(self, name: str, tensor: Tensor) -> Tensor:
+        return self._buffers.get(f"given {name}", *tensor.shape, dtype=tensor.dtype)
+
+    @cached_property
+    def _outboxes(self) -> list[Tensor]:
+        """Two, since the device may not yet have read the numbers of the step before."""
+        return [pinned(np.zeros((MOST_INPUTS, MOST_NUMBERS), np.float32), self._buffers.device) for _ in range(2)]
+
+    def _stage(self, inputs: Inputs) -> list[Hashable]:
+        """Put the inputs in memory that stays put, all the plain numbers in one copy. Gives their names and shapes."""
+        self._outboxes.reverse()
+        numbers = self._outboxes[0].numpy()
+        shapes: list[Hashable] = []
         for row, (name, each) in enumerate(inputs.items()):
             if isinstance(each, Tensor):
-                given[name] = self._buffers.get(f"given {name}", *each.shape, dtype=each.dtype).copy_(each)
+                shapes += name, self._place_for(name, each).copy_(each).shape
             else:
-                numbers[row, : len(each)], given[name] = each, rows[row, : len(each)]
-        rows.copy_(pinned(numbers, rows.device), non_blocking=True)
-        return given
+                numbers[row, : len(each)] = each
+                shapes += name, len(each)
+        self._buffers.get("numbers", MOST_INPUTS, MOST_NUMBERS).copy_(self._outboxes[0], non_blocking=True)
+        return shapes

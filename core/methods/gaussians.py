@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from math import inf, log
 from statistics import fmean
 from typing import Self
@@ -24,7 +24,7 @@ from ..schedule import Clock
 from ..settings import BACKGROUNDS, Settings
 from ..splats import density
 from ..splats.rasterizer import Colour, Picture, raster_of, rasterize, view_of
-from ..splats.splats import Splats, hide_padding, rows_of, table_of
+from ..splats.splats import Splats, hide_padding, padded, rows_of, table_of
 from ..splats.together import learn_together, pooled
 from .exposure import Exposure
 from .motion import Motion
@@ -32,6 +32,7 @@ from .motion import Motion
 FAINT = 0.05  # opacity below which a prune that the user asks for removes a Gaussian
 SPARSELY = 8  # exposure is judged from every so many pixels along each side
 JUDGED_OVER = 3  # passes through the views between two prunes by contribution, so that what few of them show can stay
+SPARE = 1.5  # slots for each Gaussian in a table that has just grown, on a GPU
 SHORTEST_ROUND = 25  # steps; fewer say little about where Gaussians are missing
 
 
@@ -55,13 +56,17 @@ class Gaussians:
 
     def _hold(self, state: Parameters, statistics: Tensor | None, count: int) -> None:
         """If memory runs out, nothing has changed."""
-        blocks = len(hide_padding(state.values, count))
-        self._statistics = state.values.new_zeros(blocks, STATISTICS, LANES) if statistics is None else statistics
+        hide_padding(state.values, count)
         self._state, self.count = state, count
-        self.steps.forget()
+        if statistics is not None:
+            self._statistics = statistics
+
+    @cached_property
+    def _statistics(self) -> Tensor:
+        return self._state.values.new_zeros(len(self._state.values), STATISTICS, LANES)
 
     def state(self) -> dict[str, Tensor]:
-        tables = {**vars(self._state), "statistics": self._statistics}
+        tables = {name: getattr(self._state, name) for name in Parameters.PARTS} | {"statistics": self._statistics}
         counters = torch.tensor([self._rounds, self._resets, self._round_step])
         return (
             self._exposure.state()
@@ -146,6 +151,8 @@ class Gaussians:
         }
         if self._exposure.applies(frames, settings.exposure):
             inputs |= {"video": [frames.video_of[index]], "exposure": [self._exposure.rate(clock)]}
+        self.steps.house(self._state, *Parameters.PARTS)
+        self.steps.house(self, "_statistics")
         return self.steps.run(partial(self._step, degree, harmonics, motion), (degree, harmonics), inputs)[0]
 
     def _step(self, degree: int, harmonics: int, motion: Motion | None, given: Given) -> Tensor:
@@ -173,6 +180,9 @@ class Gaussians:
 
     def maintain(self, frames: Frames, clock: Clock) -> list[str]:
         settings = self.settings
+        if clock.progress >= settings.densify_until and self.slots > padded(self.count):
+            self._keep(torch.arange(self.count, device=self.kernels.device))
+            return ["densify"]  # the last round only gives back the spare slots
         rounds, resets = clock.periods(settings.densify_every), clock.periods(settings.reset_every)
         if rounds <= self._rounds or clock.step - self._round_step < SHORTEST_ROUND:
             return []
@@ -198,9 +208,20 @@ class Gaussians:
         rows = rows_of(self._state.values[:, : HARMONICS + 3], self.count)
         return rows, pooled(self.kernels.team, rows_of(self._statistics, self.count))
 
-    def _gathered(self, sources: Tensor, moments: Tensor) -> Parameters:
-        state, gathered = self._state, self.kernels.gathered
-        return Parameters(gathered(state.values, sources), gathered(state.first, moments), gathered(state.second, moments))
+    def _gathered(self, sources: Tensor, moments: Tensor, slots: int) -> tuple[Parameters, Tensor]:
+        """New tables, and their statistics."""
+        state, gathered = self._state, partial(self.kernels.gathered, slots=slots)
+        tables = gathered(state.values, sources), gathered(state.first, moments), gathered(state.second, moments)
+        return Parameters(*tables), gathered(self._statistics, sources)
+
+    def _keep(self, kept: Tensor) -> None:
+        self._hold(*self._gathered(kept, kept, padded(len(kept))), len(kept))
+
+    def _slots_for(self, count: int) -> int:
+        """Tables keep their size for several rounds, and so the graphs of their steps."""
+        if not self.kernels.replays:
+            return padded(count)
+        return self.slots if count <= self.slots else padded(min(int(SPARE * count), max(self.settings.cap, count)))
 
     def densify(self, clock: Clock, scheduled: Settings | None = None) -> str:
         """Prune; clone the small Gaussians that the photos pull at and split the large; restore spatial order.
@@ -222,9 +243,9 @@ class Gaussians:
         shapes = torch.cat([rows[:, :QUAT].index_select(0, kept), children[:, :QUAT]])
         order = density.spatial_order(shapes[:, MEAN:LOG_SCALE])
         sources = torch.cat([kept, parents])[order]
-        state = self._gathered(sources, torch.cat([unchanged[kept], torch.full_like(parents, -1)])[order])
-        state.values[:, :QUAT] = table_of(shapes.index_select(0, order))
-        carried = self.kernels.gathered(self._statistics, sources)
+        moments = torch.cat([unchanged[kept], torch.full_like(parents, -1)])[order]
+        state, carried = self._gathered(sources, moments, self._slots_for(len(sources)))
+        state.values[: padded(len(sources)) // LANES, :QUAT] = table_of(shapes.index_select(0, order))
         carried[:, : STATISTICS if settings.prune_cover else COVER] = 0  # contributions add up until they are judged
         self._hold(state, carried, len(sources))
         self._round_step = clock.step
@@ -234,8 +255,7 @@ class Gaussians:
         """Remove the faint, and any beyond the cap."""
         (rows, statistics), faint = self._census(), max(self.settings.prune_opacity, min(FAINT, self.settings.reset_to / 2))
         settings = replace(self.settings, prune_cover=0.0, prune_opacity=faint)
-        kept = density.survivors(Splats.of_rows(rows), statistics, settings, inf)
-        self._hold(self._gathered(kept, kept), self.kernels.gathered(self._statistics, kept), len(kept))
+        self._keep(density.survivors(Splats.of_rows(rows), statistics, settings, inf))
         return f"Pruned from {len(rows):,} to {self.count:,} Gaussians."
 
     def reset_opacity(self, clock: Clock) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from torch import Tensor
@@ -12,14 +11,13 @@ from ..crop import Crop
 from ..scenes.frames import Frames
 from ..schedule import Clock
 from ..splats.rasterizer import Colour, Picture
-from ..splats.splats import Splats
+from ..splats.splats import Splats, padded
 from .gaussians import Gaussians
 from .motion import Motion
 
 FIRST_VIEWS = 8  # nearest to the middle of time; they give the resting shape
 FRONTIER = 0.3  # share of the steps spent on the newest views while the span widens
 MASK_TIMES = 24
-Done = TypeVar("Done")
 
 
 def first_views(frames: Frames) -> np.ndarray:
@@ -33,12 +31,12 @@ class Hexsplat:
     def __init__(self, gaussians: Gaussians, state: dict[str, Tensor]) -> None:
         self._gaussians, self.extent, self.steps = gaussians, gaussians.extent, gaussians.steps
         self._motion = Motion(gaussians.kernels, gaussians.extent, gaussians.settings, state)
+        self._first_count = 0  # of `first_views`, once the frames are known
         if "motion.nodes" not in state:
             self._bind(Clock(0, 0, gaussians.settings.seed))
 
     def _bind(self, clock: Clock) -> None:
         self._motion.bind(*self._gaussians.cloud(0), self._gaussians.slots, clock.random("nodes"))
-        self.steps.forget()
 
     @property
     def count(self) -> int:
@@ -52,7 +50,7 @@ class Hexsplat:
         return self._motion.pictures()
 
     def state(self) -> dict[str, Tensor]:
-        return self._gaussians.state() | self._motion.state()
+        return self._gaussians.state() | self._motion.state(padded(self.count))
 
     def draw(self, camera: Camera, time: float, background: Colour, crop: Crop | None = None) -> Picture:
         return self._gaussians.draw(camera, time, background, crop, self._motion.poses(time))
@@ -68,7 +66,8 @@ class Hexsplat:
 
     def _joined(self, frames: Frames, clock: Clock) -> tuple[int, int]:
         """How many of `frames.outward` are trained on at first, and now. Each process has at least one of them."""
-        first, until = max(len(first_views(frames)), frames.team.size), self._gaussians.settings.widen_until
+        self._first_count = self._first_count or len(first_views(frames))
+        first, until = max(self._first_count, frames.team.size), self._gaussians.settings.widen_until
         more, together = int(clock.progress / until * (len(frames) - first + 1)), len(frames) // len(frames.instants)
         return first, min(first + more - more % together, len(frames))
 
@@ -86,6 +85,7 @@ class Hexsplat:
         else:
             times = frames.times[frames.outward[: self._joined(frames, clock)[1]]]
             self._motion.widen(float(times.min()), float(times.max()))
+        self._motion.house(self.steps)
         return self._gaussians.learn_view(frames, self.choose_view, clock, self._motion)
 
     def maintain(self, frames: Frames, clock: Clock) -> list[str]:
@@ -94,7 +94,7 @@ class Hexsplat:
     def actions(self) -> dict[str, Callable[[Clock], str]]:
         return {name: partial(self._then_bind, action) for name, action in self._gaussians.actions().items()}
 
-    def _then_bind(self, change: Callable[[Clock], Done], clock: Clock) -> Done:
+    def _then_bind[Done](self, change: Callable[[Clock], Done], clock: Clock) -> Done:
         """Both parts replace their tensors and do not write to them, so if memory runs out the old ones still match."""
         before = [(part, vars(part).copy()) for part in (self._gaussians, self._motion)]
         try:

@@ -4,14 +4,13 @@ from math import ceil, floor, sqrt
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..hexplane.decoder import Decoder
 from ..hexplane.planes import TIME, HexPlane, PlaneOptimiser, Smoothness
 from ..kernels import Kernels, Parameters, adam_terms
 from ..kernels.formulas.layout import FADE, GROW, LANES, PADDING, PIVOT, SHIFT, TINT, TURN
-from ..kernels.steps import Given
+from ..kernels.steps import Given, Steps
 from ..scenes.extent import Extent
 from ..schedule import Clock
 from ..settings import FEWEST_TIME_CELLS, Settings
@@ -64,11 +63,22 @@ class Motion:
         window = torch.tensor([1.0, 0.0], dtype=torch.float64)  # empty
         return {"planes.values": cells, "decoder.values": network, "window": window}
 
-    def state(self) -> dict[str, Tensor]:
-        held = {"nodes": self._nodes, "partners": self._partners, "links": self._links, "weights": self._weights}
+    def state(self, slots: int) -> dict[str, Tensor]:
+        """For a table of that many slots, which leaves out the spare ones."""
+        held = {
+            "nodes": self._nodes,
+            "partners": self._partners,
+            "links": self._links[:slots],
+            "weights": self._weights[:slots],
+        }
+        held = {name: value.clone() for name, value in held.items()}
         held["window"] = torch.tensor(self.window, dtype=torch.float64)
         held |= self._cells.state("planes") | self._network.state("decoder")
         return {f"motion.{name}": value for name, value in held.items()}
+
+    def house(self, steps: Steps) -> None:
+        """What `bind` replaces and a step uses."""
+        steps.house(self, "_points", "_rest", "_partners", "_links", "_weights")
 
     def pictures(self) -> dict[str, np.ndarray]:
         return self._planes.pictures(self._cells.values)
@@ -82,27 +92,28 @@ class Motion:
 
     def bind(self, means: Tensor, opacities: Tensor, slots: int, random: np.random.Generator) -> None:
         """Choose control points among Gaussians that are in spatial order, and link every Gaussian to the nearest."""
-        count, device = ceil(self._settings.nodes / PADDING) * PADDING, means.device
-        points, mass = means.cpu().numpy(), np.cumsum(opacities.cpu().numpy() + 1e-6, dtype=np.float64)
-        nodes = points[np.searchsorted(mass, (np.arange(count) + random.random()) / count * mass[-1])]
-        nodes = nodes + random.normal(0, 1e-4 * self._extent.scale, nodes.shape)  # one Gaussian may be chosen twice
-        self._place(torch.from_numpy(nodes).to(means))
+        kernels, count = self._kernels, ceil(self._settings.nodes / PADDING) * PADDING
+        mass = (opacities + 1e-6).cumsum(0, dtype=torch.float64)
+        marks = (torch.arange(count, dtype=mass.dtype, device=mass.device) + random.random()) * (mass[-1] / count)
+        jitter = kernels.floats(random.normal(0, 1e-4 * self._extent.scale, (count, 3)))  # one may be chosen twice
+        self._place(means[torch.searchsorted(mass, marks).clamp_(max=len(mass) - 1)] + jitter)
 
         # A weight reaches zero where the next control point takes over, so poses are continuous in space.
-        distances, nearest = KDTree(nodes).query(points, LINKS + 1, workers=-1)
-        weights = np.square(1 - distances[:, :-1] / distances[:, -1:].clip(1e-30)) + 1e-9
-        padding = ((0, slots - len(points)), (0, 0))
-        self._links = torch.from_numpy(np.pad(nearest[:, :-1], padding)).to(device, torch.int32)
-        self._weights = torch.from_numpy(np.pad(weights / weights.sum(1, keepdims=True), padding)).to(means)
+        distances, nearest = kernels.backend.nearest(means, self._nodes, LINKS + 1)
+        weights = (1 - distances[:, :-1] / distances[:, -1:].clamp_min(1e-30)).square() + 1e-9
+        padding = (0, 0, 0, slots - len(means))
+        self._links = torch.nn.functional.pad(nearest[:, :-1].int(), padding)
+        self._weights = torch.nn.functional.pad(weights / weights.sum(1, keepdim=True), padding)
 
         # Neighbours are those that stay near at all times, not those that touch at rest.
-        moments = self._kernels.floats(np.linspace(*self.window, 5))
+        moments = kernels.floats(np.linspace(*self.window, 5))
         paths = torch.cat([self._node_poses(moment)[:, SHIFT:TURN] + self._nodes for moment in moments], 1)
-        flat = paths.cpu().numpy()
-        self._partners = torch.from_numpy(KDTree(flat).query(flat, PARTNERS + 1)[1][:, 1:].T.copy()).to(device)
+        self._partners = kernels.backend.nearest(paths, paths, PARTNERS + 1)[1][:, 1:].T.contiguous()
 
     def widen(self, low: float, high: float) -> None:
         """Let time run at least from `low` to `high`. Cells that enter the span start as their trained neighbours."""
+        if self.window[0] <= low and high <= self.window[1]:
+            return
         for plane in self._planes.time_planes(self._cells.values):
             last = len(plane) - 1
             first, end = floor(self.window[0] * last), ceil(self.window[1] * last)

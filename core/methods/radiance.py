@@ -172,8 +172,8 @@ class Radiance:
 
     def update_mask(self, clock: Clock) -> str:
         self.field = self.field.masked()
-        self.field.kernels.buffers.clear()  # they and the rooms grew to hold the samples of an untrained fog
-        self.steps = self.field.kernels.steps()
+        self.field.kernels.buffers.clear()  # they grew to hold the samples of an untrained fog
+        self.steps.forget()
         return f"The mask leaves {self.field.voxel.occupied.mean():.1%} of the grid occupied."
 
     def grow_grid(self, clock: Clock) -> str:

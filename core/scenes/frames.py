@@ -141,8 +141,7 @@ class Frames:
             whole = self.cache.get(index)
             photo = torch.from_numpy(next(self._decode([index]))) if whole is None else whole
             if factor > 1:
-                home = self.cache.pixels.device if self.cache.starts[index] >= 0 else "cpu"
-                photo = torch.from_numpy(reduce(photo.cpu().numpy(), factor)).to(home)
+                photo = torch.from_numpy(reduce(photo.numpy(), factor)) if photo.is_cpu else reduced_on_device(photo, factor)
         if factor > 1 and index not in self.cache.files:
             self._reduced[index] = factor, photo
         if not photo.is_cpu:
@@ -210,6 +209,21 @@ class Frames:
         for number, video in enumerate(self.videos):
             result[video] = number
         return result
+
+
+def reduced_on_device(photo: Tensor, factor: int) -> Tensor:
+    """`images.reduce` of a photo that Pillow cannot reach."""
+
+    def squares(values: Tensor) -> Tensor:
+        return values.unfold(0, factor, factor).unfold(1, factor, factor)
+
+    colour, alpha = photo.float().split([3, 1], 2)
+    weight = squares(alpha).sum((3, 4))
+    mean_alpha = (weight / factor**2).round_()
+    mean_colour = (squares(colour * alpha).sum((3, 4)) / weight.clamp_min(1)).round_()
+    smaller = torch.cat([mean_colour * (mean_alpha > 0), mean_alpha], 2).byte()
+    smaller.view(torch.int32)[..., 0].masked_fill_(~squares(heeded(photo)).all((2, 3)), IGNORED)
+    return smaller
 
 
 def heeded(pixels: Tensor) -> Tensor:

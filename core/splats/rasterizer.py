@@ -13,6 +13,7 @@ from ..crop import Crop, cube_from_world
 from ..kernels import Kernels, Raster
 from ..kernels.formulas.layout import HARMONICS, LANES
 from ..kernels.jobs import Drawing
+from ..memory import download
 
 Colour = tuple[float, float, float]
 
@@ -42,7 +43,7 @@ class Picture:
         """[H, W, 4] opaque RGBA in host memory."""
         levels = self.colour.contiguous().mul(255).add_(0.5).clamp_(max=255).to(torch.int32)
         packed = levels[0].add_(levels[1], alpha=1 << 8).add_(levels[2], alpha=1 << 16).add_(-1 << 24)
-        return packed[..., None].view(torch.uint8).cpu().numpy()
+        return download(packed[..., None].view(torch.uint8))
 
 
 def view_of(camera: Camera, background: Colour, near: float, crop: Crop | None = None, hardness: float = 0.0) -> np.ndarray:

@@ -58,10 +58,15 @@ class Cloud:
         return torch.cat([self.means, self.colours], 1)
 
 
+def padded(count: int) -> int:
+    """The fewest slots that a table of so many Gaussians has."""
+    return max(-(-count // PADDING), 1) * PADDING
+
+
 def table_of(rows: Tensor) -> Tensor:
     """[N, values] as [blocks, values, 16], padded with zeros."""
     count, width = rows.shape
-    table = zeros((max(-(-count // PADDING), 1) * PADDING // LANES, width, LANES), rows.device)
+    table = zeros((padded(count) // LANES, width, LANES), rows.device)
     whole = count // LANES
     table[:whole] = rows[: whole * LANES].unflatten(0, (whole, LANES)).mT
     table[whole : whole + 1, :, : count % LANES] = rows[whole * LANES :].T

@@ -12,6 +12,7 @@ from torch import Tensor
 from ..camera import Array, Camera
 from ..hexplane.emptiness import occupied_cells
 from ..kernels import Kernels
+from ..memory import download
 from ..methods import Model
 from ..methods.hexsplat import Hexsplat
 from ..methods.radiance import Radiance
@@ -104,12 +105,12 @@ class Easel:
             shown = Picture(behind.lerp(colours, alpha))
         pixels = shown.pixels()
         if request.transparent:
-            pixels[..., 3] = (255 * alpha).round().byte().cpu().numpy()
+            pixels[..., 3] = download((255 * alpha).round().byte())
         overlaid = request.guides is not None or request.mask or request.trails
         frame = Frame(
             request,
             pixels,
-            torch.stack([picture.depth, alpha], -1).cpu().numpy() if overlaid else None,
+            download(torch.stack([picture.depth, alpha], -1)) if overlaid else None,
             self.mask if request.mask else None,
             self.trails if request.trails else None,
         )

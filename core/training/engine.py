@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event, Thread
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ..errors import UserError, sentence_of
-from .messages import Frame, Notice, Request, Status
+from .messages import COMPILING, Frame, Notice, Request, Status
 from .pacing import Pacer
 from .plan import Source
 
@@ -19,10 +19,8 @@ if TYPE_CHECKING:
     from .session import Session
     from .trainer import Trainer
 
-Result = TypeVar("Result")
 POLL = 0.02  # seconds to wait when only the passing of time can bring work
 FOLLOW = 1.0  # seconds between looks at whether another process has saved the run
-COMPILING = "Preparing kernels (the first launch compiles them)"
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ class Engine:
         self._cancelled.set()
         self._send(self._cancel)
 
-    def call(self, function: Callable[["Session"], Result]) -> Future[Result]:
+    def call[Result](self, function: Callable[["Session"], Result]) -> Future[Result]:
         """Run a function between two steps. If it fails, that is a notice and the future is cancelled."""
         future: Future[Result] = Future()
 

@@ -16,6 +16,7 @@ from .plan import Source
 from .record import Record
 
 LOOKS = ("colour", "depth", "alpha", "centres", "ellipsoids", "speed")  # the last three are of Gaussians
+COMPILING = "Preparing kernels (the first launch compiles them)"
 NUMBERED_PICTURES, NUMBERED_SPLATS = "[0-9][0-9][0-9][0-9][0-9].png", "frame_[0-9][0-9][0-9][0-9][0-9].ply"
 
 
@@ -62,6 +63,7 @@ class Status:
     share: float | None = None  # how much of it is done, if that is known
     cancellable: bool = False
     source: Source | None = None  # None until something is open
+    device: str = ""  # its name
     extent: Extent | None = None
     gaussians: int = 0
     instants: Sequence[float] = ()

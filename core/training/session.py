@@ -10,6 +10,7 @@ from typing import Self
 from ..errors import UserError
 from ..formats.splat_files import inria_views, splat_files_at
 from ..kernels import Kernels
+from ..kernels.devices import name_of, obstacle
 from ..methods import Model
 from ..methods.replay import Replay
 from ..scenes.scene import Scene
@@ -37,6 +38,9 @@ class Session:
     ) -> None:
         """A scene gets its trainer at once. A run or a file is only read, so it needs neither its scene nor a lock."""
         self.source, self.kernels, self._report, self.tell = source, Kernels(source.device, team=team), report, tell
+        self.device_name = name_of(self.kernels.device)
+        if source.device == "auto" and (cause := obstacle()):
+            tell(f"The CPU is used, because {cause}.")
         self.trainer: Trainer | None = None
         self.cameras: Scene | None = None  # the views without their photos
         self._record: Record | None = None
@@ -122,6 +126,7 @@ class Session:
         model, trainer, record = self.model, self.trainer, self.record
         return Status(
             source=self.source,
+            device=self.device_name,
             extent=model.extent,
             gaussians=model.count,
             instants=model.instants if isinstance(model, Replay) else record.instants if record else (),

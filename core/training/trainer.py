@@ -16,6 +16,7 @@ from .. import methods
 from ..errors import UserError
 from ..kernels import Kernels
 from ..memory import free_bytes, is_out_of_memory, megabytes_used
+from ..methods.rehearsal import compile_kernels
 from ..scenes.cache import Budget
 from ..scenes.frames import Frames
 from ..scenes.scene import skipped_warning
@@ -23,6 +24,7 @@ from ..schedule import Clock
 from ..settings import BACKGROUNDS, MOST_GAUSSIANS, text_of
 from ..team import TeamError
 from .history import EVENTS, History
+from .messages import COMPILING
 from .plan import Plan
 from .runs import Run, RunFolder
 from .scores import quick_psnr
@@ -74,6 +76,9 @@ class Trainer:
                 run = Run.of_leader(self._team, self._run)
                 self.record, self.model = run.record, run.model(kernels)
             self._frames.fill()
+            if kernels.device.type == "cuda":
+                report(COMPILING, 0)
+                compile_kernels(self.record.extent, self.record.settings, self._frames)
             self._held = held.pop_all()
 
     def _lead(self, plan: Plan, report: Callable[[str, float], None], held: ExitStack) -> None:

@@ -9,7 +9,6 @@ import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,12 +17,11 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from core.kernels import Kernels
-from core.methods import start
+from core.methods.rehearsal import rehearse
 from core.scenes import DEMO, open_scene
 from core.scenes.frames import Frames
-from core.schedule import Clock
 from core.settings import Settings
-from tests.samples import EXTENT, odd_camera
+from tests.samples import EXTENT
 
 
 def compile_only(architecture):
@@ -47,25 +45,17 @@ def resources(binary):
     return re.search(r"REG:(\d+) STACK:(\d+)", report).groups()
 
 
-def launch_everything():
+def launch_default_run(method, **chosen):
     kernels = Kernels("cpu", backend="cuda")
-    get = kernels.buffers.get
-    kernels.buffers.get = lambda *shape, **kind: get(*shape, **kind).zero_()  # no kernel will fill them
-    torch.Tensor.new_empty = torch.Tensor.new_zeros
-    scene = open_scene(DEMO)
-    frames = Frames(scene.train[:2], 8, kernels.device)
-    small = Settings(random_points=50, first_grid=4, last_grid=4, rays=64)
-    variants = (  # Triton compiles anew for an integer that is 1
-        {"method": "hexsplat"},
-        {"method": "gaussians", "dense_adam": True, "sh_degree": 0},
-        {"method": "hexplane", "frequencies": 1, "within_pairs": "sum"},
-    )
-    for variant in variants:
-        model, _ = start(kernels, EXTENT, replace(small, **variant), scene, frames, print)
-        model.draw(odd_camera(), 0.5, (1, 1, 1))
-        model.contents(0.5)
-        model.learn(frames, Clock(0, 0.9, 0))
-    kernels.gathered(table := torch.zeros(8, 14, 16), torch.arange(2))
+    frames = Frames(open_scene(DEMO).train[:2], 8, kernels.device)
+    rehearse(kernels, EXTENT, Settings(method=method, first_grid=4, last_grid=4, rays=64, **chosen), frames)
+    return kernels
+
+
+def launch_everything():
+    launch_default_run("hexsplat")
+    kernels = launch_default_run("hexplane", frequencies=1)
+    table = torch.zeros(8, 14, 16)
     kernels.backend.each_lane("table_adam", 128, table, table, table, 14, table, 14, table, 0)
 
 

@@ -23,7 +23,7 @@ class Tape(TorchDispatchMode):
         with ExitStack() as stack:
             for name in ("Tensor.numpy", "Tensor.tolist", "from_numpy"):
                 stack.enter_context(patch(f"torch.{name}", side_effect=AssertionError(f"{name} passes through the host")))
-            for module in ("loss", "programs", "raster"):
+            for module in ("layers", "loss", "neighbours", "programs", "raster"):
                 stack.enter_context(patch(f"core.kernels.cuda.{module}.launch", self._launch))
             with self:
                 self._results = work()

@@ -14,5 +14,13 @@ def test_every_triton_kernel_compiles_without_spilling(architecture):
     command = [sys.executable, "-m", "tests.kernels.compile_for_gpu", str(architecture)]
     lines = subprocess.check_output(command, env=environment, cwd=MAIN.parent, text=True).splitlines()
     names = {line.split()[0] for line in lines}
-    assert names >= {"project", "blend_tiles", "unblend_tiles", "learn", "measure_strips", "march", "density_backward"}
+    assert names >= {
+        "project",
+        "blend_cells",
+        "blend_cells_backward",
+        "learn",
+        "measure_strips",
+        "march",
+        "density_backward",
+    }
     assert all(line.endswith(" 0") for line in lines), lines

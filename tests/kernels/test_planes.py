@@ -52,7 +52,7 @@ def test_mixing_and_its_gradient_match_the_twin(kernels):
 
 def test_gathering_a_table_picks_its_rows_and_pads_with_zeros(kernels):
     rows, sources = normal(40, 7), torch.tensor([39, -1, 0, 17, 17, 3])
-    table = kernels.gathered(table_of(rows).to(kernels.device), sources.to(kernels.device))
+    table = kernels.gathered(table_of(rows).to(kernels.device), sources.to(kernels.device), 128)
     assert torch.equal(table.cpu(), table_of(rows[sources] * (sources >= 0)[:, None]))
 
 

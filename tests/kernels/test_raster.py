@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from core.kernels import Parameters
+from core.kernels import Kernels, Parameters
 from core.kernels.formulas.layout import COVER, SEEN, STATISTICS
 from core.kernels.jobs import Lesson
-from core.splats.rasterizer import Picture, rasterize
+from core.splats.rasterizer import Picture, raster_of, rasterize, view_of
 from core.splats.splats import Splats, rows_of
 from tests.reference import raster as twin
-from tests.samples import assert_near, odd_camera, random_poses, random_splats
+from tests.samples import assert_near, is_interpreted, needs_gpu, needs_triton, odd_camera, random_poses, random_splats
 
 BACKGROUND, NEAR = (1.0, 0.6, 0.2), 0.2
 PARTS = {"mean": slice(0, 3), "scale": slice(3, 6), "quat": slice(6, 10), "logit": slice(10, 11), "sh": slice(11, None)}
@@ -23,7 +23,7 @@ def draw(kernels, splats, camera):
     return rasterize(kernels, splats.table().to(kernels.device), camera, BACKGROUND, NEAR)[0].cpu().clone()
 
 
-def learn(kernels, splats, camera, d_image, poses=None, degree=3, rate=0.0, everyone=False, momentum=0.0):
+def learn(kernels, splats, camera, d_image, poses=None, degree=3, rate=0.0, everyone=False, momentum=0.0, planes=5):
     """The picture, Adam's state after one step, the statistics and the poses' gradient."""
     state = Parameters(splats.table().to(kernels.device))
     state.first += momentum
@@ -31,7 +31,8 @@ def learn(kernels, splats, camera, d_image, poses=None, degree=3, rate=0.0, ever
     d_poses = state.values.new_zeros(len(state.values) * 16, 16)
     if poses is not None:
         poses = torch.cat([poses.to(kernels.device), d_poses[len(poses) :]])
-    image, raster = rasterize(kernels, state.values, camera, BACKGROUND, NEAR, poses, degree)
+    view = kernels.floats(view_of(camera, BACKGROUND, NEAR))
+    image, raster = raster_of(kernels, state.values, view, (planes, camera.height, camera.width), poses, degree)
     lesson = Lesson(state.first, state.second, (degree + 1) ** 2, kernels.floats([rate] * 6), everyone, statistics, d_poses)
     raster.learn(d_image.to(kernels.device), lesson)
     return image.cpu().clone(), state, rows_of(statistics, len(splats)).cpu(), d_poses[: len(splats)].cpu()
@@ -41,13 +42,13 @@ def noise(camera):
     return torch.randn(3, camera.height, camera.width, generator=torch.Generator().manual_seed(5))
 
 
-def assert_matches_twin(kernels, splats, camera, poses=None, degree=3):
-    image, state, _, d_poses = learn(kernels, splats, camera, noise(camera), poses, degree)
+def assert_matches_twin(kernels, splats, camera, poses=None, degree=3, planes=5):
+    image, state, _, d_poses = learn(kernels, splats, camera, noise(camera), poses, degree, planes=planes)
     rows = splats.rows().double().requires_grad_()
     twin_poses = None if poses is None else poses.double().requires_grad_()
     expected = twin.render(rows, camera, BACKGROUND, NEAR, twin_poses, degree)
     (expected[:3] * noise(camera)).sum().backward()
-    assert_close(image.double(), expected, rtol=1e-4, atol=2e-4)
+    assert_close(image.double(), expected[:planes], rtol=1e-4, atol=2e-4)
     gradient = rows_of(state.first, len(splats)) / 0.1  # Adam's first moment after one step
     for part in PARTS.values():
         assert_near(gradient[:, part], rows.grad[:, part], 5e-4)
@@ -75,8 +76,31 @@ def test_gaussians_beside_and_behind_the_camera_match_the_twin(kernels):
     assert_matches_twin(kernels, splats, odd_camera(30, 20))
 
 
-def test_many_small_gaussians_match_the_twin(cpu):
-    assert_matches_twin(cpu, random_splats(1100, size=0.015, seed=2), odd_camera(71, 66))
+def test_many_small_gaussians_match_the_twin(kernels):
+    if is_interpreted(kernels):
+        pytest.skip("too slow")
+    assert_matches_twin(kernels, random_splats(1100, size=0.015, seed=2), odd_camera(71, 66), planes=3)
+
+
+@needs_triton
+@pytest.mark.parametrize("pairs_a_bucket", [1, 10**6])
+def test_a_long_list_matches_the_twin_whether_or_not_its_buckets_fit(monkeypatch, pairs_a_bucket):
+    monkeypatch.setattr("core.kernels.cuda.raster.PAIRS_A_BUCKET", pairs_a_bucket)
+    splats = random_splats(150, degree=0, size=0.5)
+    splats.logits.clamp_(-3, -2.5)
+    kernels = Kernels("auto", backend="cuda")
+    assert_matches_twin(kernels, splats, odd_camera(7, 6), degree=0, planes=3)
+    assert kernels.buffers.get("last buckets", 8, dtype=torch.int32).max() == (128 if pairs_a_bucket == 1 else 64)
+
+
+@needs_gpu
+@pytest.mark.parametrize(("count", "size"), [(200_000, 0.003), (3000, 0.2)])
+def test_a_large_scene_on_the_gpu_matches_the_cpu(cpu, count, size):
+    splats, camera = random_splats(count, size=size), odd_camera(403, 301)
+    splats.logits.sub_(2)
+    ours, theirs = (learn(each, splats, camera, noise(camera), planes=3) for each in (Kernels("cuda"), cpu))
+    for own, other in ((ours[0], theirs[0]), (ours[1].first.cpu(), theirs[1].first), (ours[2], theirs[2])):
+        assert (own - other).norm() < 2e-3 * other.norm()
 
 
 @given(st.integers(1, 90), st.integers(1, 70), st.integers(0, 1000))

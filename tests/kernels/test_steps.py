@@ -1,19 +1,24 @@
 """Steps that are replayed as graphs. Without a GPU, a tape stands in for the graph and the kernels are interpreted."""
 
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from unittest.mock import Mock, patch
 
+import numpy as np
 import pytest
 import torch
+from torch.testing import assert_close
 
 from core.kernels import Kernels
-from core.kernels.buffers import REVIEW_EVERY, Rooms
+from core.kernels.buffers import FIRST_REVIEW, Buffers, Capacities
+from core.kernels.steps import ReplayedSteps
 from core.methods import restore, start
 from core.scenes import DEMO, open_scene
 from core.scenes.frames import Frames
 from core.schedule import Clock
 from core.settings import Settings
 from tests.kernels.tape import Tape, graphs_or_tapes
-from tests.samples import EXTENT, TOY, needs_triton
+from tests.samples import EXTENT, TOY, needs_gpu, needs_triton, random_splats
 
 pytestmark = [
     needs_triton,
@@ -42,40 +47,116 @@ def learned(model):
     return {name: each.cpu() for name, each in model.state().items() if name.endswith((".first", "gains", "statistics"))}
 
 
+def assert_learned_alike(ours, theirs):
+    for name, wanted in learned(theirs).items():
+        assert (learned(ours)[name] - wanted).norm() <= 0.02 * wanted.norm(), name
+        assert wanted.any() or name.endswith("gains"), name
+
+
 @pytest.mark.parametrize("method", ["hexsplat", "hexplane"])
 def test_replayed_steps_learn_what_the_cpu_does(gpu, cpu, method):
     (ours, frames), (theirs, their_frames) = toys(gpu, cpu, method)
     clocks = [Clock(step, 0.5 + 0.01 * step, 0) for step in range(3)]
     losses, expected = [ours.learn(frames, c) for c in clocks], [theirs.learn(their_frames, c) for c in clocks]
     assert ours.steps.replays == 2 and losses == pytest.approx([expected[0], *expected[:-1]], rel=2e-3)
-    for name, wanted in learned(theirs).items():
-        assert (learned(ours)[name] - wanted).norm() < 0.02 * wanted.norm(), name
+    assert_learned_alike(ours, theirs)
 
 
 @pytest.mark.parametrize("method", ["gaussians", "hexplane"])
-def test_a_step_that_overflows_changes_nothing_and_its_room_grows(gpu, cpu, method):
-    (model, frames), _ = toys(gpu, cpu, method)
+def test_a_step_that_overflows_changes_nothing_until_it_is_run_again(gpu, cpu, method):
+    (model, frames), (theirs, their_frames) = toys(gpu, cpu, method)
     clock = Clock(0, 0.5, 0)
     model.learn(frames, clock)
-    before, rooms = model.state(), model.steps._rooms
-    assert all(rooms.needs.values())
-    rooms.sizes = {name: int(needed) // 2 for name, needed in rooms.needs.items()}  # as if the view now needed twice as much
-    model.steps._memory = (gpu.buffers.moves, *rooms.sizes.values())
-    model.learn(frames, clock)
+    before, capacities = model.state(), model.steps._capacities
+    assert all(capacities.needs.values())
+    capacities.sizes = {name: int(needed) // 2 for name, needed in capacities.needs.items()}  # as if the view were heavier
+    model.steps._memory = (gpu.buffers.moves, *capacities.sizes.values())
+    model.steps._started = None
+    with patch.object(model.steps, "_finish", return_value=[0, 0, 0]):
+        model.learn(frames, clock)
     assert model.steps.replays == 1 and all(torch.equal(each, before[name]) for name, each in model.state().items())
-    model.learn(frames, clock)
-    assert all(needed <= rooms.sizes[name] for name, needed in rooms.needs.items())
-    assert not all(torch.equal(each, before[name]) for name, each in model.state().items())
+    model.learn(frames, clock)  # runs it again, but has itself been started with the old capacities
+    for _ in range(2):
+        theirs.learn(their_frames, clock)
+    assert_learned_alike(model, theirs)
 
 
-def test_a_room_shrinks_only_after_being_too_large_for_a_while():
-    rooms = Rooms()
-    assert rooms.length("list", torch.tensor(10_000)) > 10_000
-    for _ in range(REVIEW_EVERY - 1):
-        rooms.note("list", 1000)
-    assert rooms.sizes["list"] > 10_000
-    rooms.note("list", 1200)
-    assert 1200 < rooms.sizes["list"] < 2000
+def test_every_visit_to_a_few_heavy_views_among_many_is_trained(gpu):
+    steps, visits = ReplayedSteps(gpu.buffers), torch.zeros(1000, device=gpu.device)
+    weights = np.where(np.arange(1000) % 400 == 7, 5000, 1000)
+
+    def work(given):
+        gpu.buffers.length("pairs", given["weight"][0])
+        loss, gate = gpu.verdict(given["weight"] + 0)
+        visits.index_add_(0, given["view"].long(), (1 + gate).nan_to_num())
+        return loss
+
+    order = np.concatenate([np.random.default_rng(epoch).permutation(1000) for epoch in range(6)]).tolist()
+    for view in [*order, 0]:
+        steps.run(work, None, {"view": [view], "weight": [weights[view]]})
+    assert (visits[1:] == 6).all() and steps.recordings < 10
+
+
+def test_a_capacity_shrinks_only_after_being_too_large_for_a_while():
+    capacities = Capacities()
+    assert capacities.length("list", torch.tensor(10_000)) > 10_000
+    for _ in range(FIRST_REVIEW - 1):
+        capacities.note("list", 1000)
+    assert capacities.sizes["list"] > 10_000
+    capacities.note("list", 1200)
+    assert 1200 < capacities.sizes["list"] < 2000
+
+
+def test_a_graph_outlives_a_densification_and_steps_the_new_gaussians(gpu, cpu):
+    (ours, frames), (theirs, their_frames) = toys(gpu, cpu, "hexsplat")
+    clock = Clock(0, 0.5, 0)
+    for model, photos in ((ours, frames), (theirs, their_frames)):
+        model.learn(photos, clock)
+        model.learn(photos, clock)
+        with patch("scipy.spatial.KDTree.query", side_effect=AssertionError) if model is ours else nullcontext():
+            model.actions()["densify"](clock)
+        model.learn(photos, clock)
+    assert ours.count > TOY["random_points"] and (ours.steps.recordings, ours.steps.replays) == (1, 2)
+    assert_learned_alike(ours, theirs)
+
+
+def test_spare_slots_are_neither_saved_nor_kept_once_densifying_is_over(gpu, cpu):
+    settings = Settings(**TOY, method="hexsplat")
+    model = restore(gpu, EXTENT, settings, {"gaussians.values": random_splats(250, degree=0).rows()})
+    model.actions()["densify"](Clock(0, 0.5, 0))
+    assert (model.count, model._gaussians.slots) == (275, 512)
+    assert_close(restore(cpu, EXTENT, settings, model.state()).contents(0.3).rows(), model.contents(0.3).rows().cpu())
+    model.maintain(None, Clock(0, settings.densify_until, 0))
+    assert (model.count, model._gaussians.slots) == (275, 384)
+
+
+def test_a_failed_recording_leaves_its_stream(monkeypatch):
+    streams = []
+
+    @contextmanager
+    def on_stream(stream):
+        streams.append(stream)
+        try:
+            yield
+        finally:
+            streams.pop()
+
+    monkeypatch.setattr("core.kernels.steps._recording_stream", object)
+    monkeypatch.setattr("torch.cuda.stream", on_stream)
+    monkeypatch.setattr("torch.cuda.CUDAGraph", lambda: Mock(capture_end=Mock(side_effect=RuntimeError("invalidated"))))
+    steps = ReplayedSteps(Buffers(torch.device("cpu")))
+    with pytest.warns(UserWarning, match="cannot be recorded"):
+        results = [steps.run(lambda given: given["x"] + len(streams), None, {"x": [x]}) for x in range(4)]
+    assert results == [[0], [0], [1], [2]]
+
+
+@needs_gpu
+def test_steps_go_on_after_the_driver_has_refused_a_recording(gpu):
+    steps, stream = ReplayedSteps(gpu.buffers), torch.cuda.current_stream()
+    with pytest.warns(UserWarning, match="cannot be recorded"):
+        results = [steps.run(lambda given: given["x"] + given["x"].item(), None, {"x": [x]}) for x in range(4)]
+    assert results == [[0], [0], [2], [4]] and torch.cuda.current_stream() == stream
+    torch.cuda.empty_cache()
 
 
 @pytest.mark.parametrize("work", [lambda x: x * x.sum().item(), lambda x: x[x > 0], lambda x: x + x.new_tensor([1, 2])])

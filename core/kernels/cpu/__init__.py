@@ -2,7 +2,8 @@
 
 from .layers import layer, unlayer
 from .loss import compare
+from .neighbours import nearest
 from .programs import each_lane, each_row
 from .raster import Raster
 
-__all__ = ["Raster", "compare", "each_lane", "each_row", "layer", "unlayer"]
+__all__ = ["Raster", "compare", "each_lane", "each_row", "layer", "nearest", "unlayer"]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -28,7 +28,6 @@ from .memory import LONG
 
 SCRATCH = 1 << 17  # floats of working memory for each thread
 OPTIONS = {"error_model": "numpy", "_nrt": False}
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # PyTorch's threads are OpenMP's; a second pool would fight them for the cores.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
@@ -38,7 +37,7 @@ _sources = sorted(path for folder in ("cpu", "formulas") for path in Path(__file
 _EDITION = hashlib.sha256(b"".join([__name__.encode(), *map(Path.read_bytes, _sources)])).hexdigest()[:12]
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call this function."""
     return register_jitable(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function)
 
@@ -76,6 +75,8 @@ f = formulas.bind(
         "magnitude": _on_lanes_or_numbers(lanes.magnitude, abs),
         "anywhere": _on_lanes_or_numbers(lanes.anywhere, bool),
         "where": _on_lanes_or_numbers(lanes.where, inlined(lambda test, a, b: a if test else b)),
+        "reciprocal": inlined(lambda x: 1.0 / x),
+        "pick": inlined(lambda values, k: values[k]),
         "blank": inlined(lambda i: 0.0),
         "blank_row": lanes.zeros,
         "put": _put,
@@ -85,7 +86,7 @@ f = formulas.bind(
 )
 
 
-def specialised(template: Function, name: str, **names: Any) -> Function:
+def specialised[Function: Callable[..., Any]](template: Function, name: str, **names: Any) -> Function:
     """A copy of `template` that sees `names` as globals. Numba could not cache a closure."""
     copy: Any = FunctionType(template.__code__, {**template.__globals__, **names})
     copy.__qualname__ = f"{name}_{_EDITION}"

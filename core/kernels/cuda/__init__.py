@@ -1,8 +1,9 @@
-"""The CUDA back end: Triton, with a warp to a tile of pixels and a thread to a Gaussian."""
+"""The CUDA back end: Triton, with a thread to a Gaussian and a few threads to a cell of pixels."""
 
 from .layers import layer, unlayer
 from .loss import compare
+from .neighbours import nearest
 from .programs import each_lane, each_row
 from .raster import Raster
 
-__all__ = ["Raster", "compare", "each_lane", "each_row", "layer", "unlayer"]
+__all__ = ["Raster", "compare", "each_lane", "each_row", "layer", "nearest", "unlayer"]

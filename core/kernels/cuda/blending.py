@@ -1,84 +1,212 @@
-"""Kernels with a warp to a tile. Each thread has four pixels of one column, and every thread reads the same Gaussian.
+"""Blending, forward and backward. A program is one warp, and a *group* of its threads takes one cell of 8×4 pixels.
 
-Tile t's pairs, front to back, are `owners[starts[t]:starts[t + 1]]`. A Gaussian's record is asked for one turn of the
-loop before it is needed and its index two, so neither load is waited for.
+Each thread of a group loads another Gaussian of the cell's list, a batch ahead, and the group passes them round by
+shuffles, so nothing waits for memory. Every value is one number a thread, and a thread's pixels are a tuple.
+
+A long list would hold up the backward pass, so the forward pass cuts it into *buckets* (Mallick et al. 2024): it leaves a
+checkpoint of the cell's transmittance and colour, from which another group can start.
 """
 
 import triton
 import triton.language as tl
 
-from .binning import HIGH, WARP, WIDE
-from .primitives import LANES, Floats, Index, Ints, Values, anywhere, constant, f, zeros
+from .binning import BIN, BUCKETS, CELL_HIGH, CELL_WIDE, CELLS, SPACING
+from .primitives import LANES, WARP, Floats, Index, Ints, Mask, Value, Values, constant, f, load_quarter, zeros
 
-BATCH = constant(16)  # pairs between two looks at whether the tile has gone dark
-
-
-@triton.jit
-def pixels_of(tile: Index, width: int, height: int) -> Values:
-    """Centres x and y, indices, and which are in the picture: each [4, 32]."""
-    across = tl.cdiv(width, WIDE)
-    lane, turn = tl.arange(0, WARP)[None, :], tl.arange(0, WIDE * HIGH // WARP)[:, None]
-    column = tile % across * WIDE + lane % WIDE
-    row = tile // across * HIGH + lane // WIDE + turn * (WARP // WIDE)
-    return column + 0.5, row + 0.5, row * width + column, (column < width) & (row < height)
+PIXELS = constant(32)  # of a cell
+FORWARD, BACKWARD = constant(16), constant(8)  # threads in a group
+BUCKET = constant(64)  # entries of a list between two checkpoints
+UNROLLED = constant(4)
 
 
 @triton.jit
-def owner_at(owners: Ints, pair: Index, end: Index) -> Index:
-    return tl.load(owners + pair, pair < end, other=0)
-
-
-@triton.jit(do_not_specialize=["width", "height"])
-def blend_tiles(
-    starts: Ints, owners: Ints, screen: Floats, width: int, height: int, image: Floats, planes: tl.constexpr, view: Floats
-) -> None:
-    tile = tl.program_id(0)
-    x, y, at, inside = pixels_of(tile, width, height)
-    light, depth = tl.where(inside, 1.0, 0.0), zeros(at)
-    colour = (depth, depth, depth)
-    start, end = tl.load(starts + tile), tl.load(starts + tile + 1)
-    splat, coming = f.fetch_splat(screen, owner_at(owners, start, end) * LANES), owner_at(owners, start + 1, end)
-    while (start < end) & anywhere(f.still_open(light)):
-        for pair in range(start, tl.minimum(start + BATCH, end)):
-            following = f.fetch_splat(screen, coming * LANES)
-            coming = owner_at(owners, pair + 2, end)
-            light, colour, weight = f.blend(splat, x, y, light, colour)
-            if planes > 3:
-                depth += weight * splat[f.DEPTH]
-            splat = following
-        start += BATCH
-    colour = f.plus(colour, f.scaled(f.fetch3(view, f.BACKGROUND), light))
-    results = (colour[0], colour[1], colour[2], 1.0 - light, depth)
-    for plane in tl.static_range(planes):
-        tl.store(image + plane * width * height + at, results[plane], inside)
+def pixels_of(cell: Index, width: int, height: int, group: tl.constexpr) -> Values:
+    """For each of a thread's pixels: centre x and y, place in the cell, place in the picture, and whether it is in it."""
+    bin_, across, mine = cell // CELLS, tl.cdiv(width, BIN), tl.arange(0, WARP) % group
+    column = bin_ % across * BIN + cell % 2 * CELL_WIDE + mine % CELL_WIDE
+    pixels: Values = ()
+    for first in tl.static_range(0, PIXELS, group):
+        row = bin_ // across * BIN + cell % CELLS // 2 * CELL_HIGH + (first + mine) // CELL_WIDE
+        pixels += ((column + 0.5, row + 0.5, first + mine, row * width + column, (column < width) & (row < height)),)
+    return pixels
 
 
 @triton.jit
-def load_colour(image: Floats, at: Index, size: Index, inside: Index) -> Values:
+def list_of(cell: Index, counters: Ints, starts: Ints, lists: Ints) -> Ints:
+    return lists + CELLS * tl.load(starts + cell // CELLS) + cell % CELLS * tl.load(counters + cell // CELLS * SPACING)
+
+
+@triton.jit
+def owners_from(entries: Ints, first: Index, end: Index, group: tl.constexpr) -> Index:
+    """A batch of a list; -1 beyond its end."""
+    at = first + tl.arange(0, WARP) % group
+    return tl.load(entries + at, at < end, -1)
+
+
+@triton.jit
+def load_splats(screen: Floats, owners: Index) -> Values:
+    """As much of their records as blending reads."""
+    there = owners >= 0
+    return (
+        load_quarter(screen, owners, 0, there)
+        + load_quarter(screen, owners, 4, there)
+        + load_quarter(screen, owners, 8, there)
+    )
+
+
+@triton.jit
+def passed_round(splats: Values, owners: Index, thread: Index) -> Values:
+    """The Gaussian that a thread holds, for all of its group. Where it holds none, one that is clear."""
+    splat: Values = ()
+    for k in tl.static_range(f.DEPTH + 1):
+        held = tl.where(owners >= 0, splats[k], -100.0) if k == f.LOG_OPACITY else splats[k]
+        splat += (tl.gather(held, thread, 0),)
+    return splat
+
+
+@triton.jit
+def partner(values: Value, bit: tl.constexpr) -> Value:
+    return tl.gather(values, tl.arange(0, WARP) ^ bit, 0)
+
+
+@triton.jit
+def most_light(states: Values) -> Value:
+    most = states[0][0]
+    for k in tl.static_range(1, len(states)):
+        most = tl.maximum(most, states[k][0])
+    return most
+
+
+@triton.jit
+def blend_pixels(splat: Values, pixels: Values, states: Values) -> Values:
+    """A pixel's state is its transmittance, red, green, blue and weighted sum of depths."""
+    after: Values = ()
+    for k in tl.static_range(len(pixels)):
+        light, red, green, blue, depth = states[k]
+        light, colour, weight = f.blend(splat, pixels[k][0], pixels[k][1], light, (red, green, blue))
+        after += ((light, colour[0], colour[1], colour[2], depth + weight * splat[f.DEPTH]),)
+    return after
+
+
+@triton.jit(do_not_specialize=["width", "height", "bins", "capacity"])
+def blend_cells(
+    counters: Ints, starts: Ints, lists: Ints, lengths: Ints, screen: Floats, width: int, height: int, bins: int,
+    image: Floats, capacity: int, buckets: Ints, checkpoints: Floats, last_buckets: Ints, planes: tl.constexpr, view: Floats,
+) -> None:  # fmt: skip
+    """With three planes, a cell's buckets after the first go into `buckets` [capacity, 2], as the cell and the entry
+    that they start at, and `checkpoints` [capacity, 4, 32]. The last that there is capacity for runs to the list's end."""
+    lane = tl.arange(0, WARP)
+    cell, leader = (tl.program_id(0) * WARP + lane) // FORWARD, lane // FORWARD * FORWARD
+    pixels, o = pixels_of(cell, width, height, FORWARD), zeros(lane)
+    states: Values = ()
+    for k in tl.static_range(len(pixels)):
+        states += ((tl.where(pixels[k][4], 1.0, 0.0), o, o, o, o),)
+    entries, length = list_of(cell, counters, starts, lists), tl.load(lengths + cell)
+    owners, coming = owners_from(entries, 0, length, FORWARD), owners_from(entries, FORWARD, length, FORWARD)
+    splats = load_splats(screen, owners)
+    first, end, last_bucket = 0, tl.max(length), 0 * cell
+    while first < end:
+        following, later = load_splats(screen, coming), owners_from(entries, first + 2 * FORWARD, length, FORWARD)
+        for turn in range(0, tl.minimum(end - first, FORWARD), UNROLLED):
+            for k in tl.static_range(UNROLLED):
+                states = blend_pixels(passed_round(splats, owners, leader + turn + k), pixels, states)
+        splats, owners, coming = following, coming, later
+        first += FORWARD
+        going_on = f.still_open(most_light(states)) & (first < length)
+        end = tl.max(tl.where(going_on, length, 0))
+        if (planes == 3) & (first % BUCKET == 0):
+            for power in tl.static_range(5):
+                if 1 << power < FORWARD:
+                    going_on |= partner(going_on.to(tl.int32), 1 << power) > 0
+            taken = counters + (bins + BUCKETS) * SPACING + 0 * lane
+            bucket = tl.gather(tl.atomic_add(taken, 1, going_on & (lane == leader), sem="relaxed"), leader, 0)
+            going_on &= bucket < capacity
+            last_bucket = tl.where(going_on, first, last_bucket)
+            tl.store(
+                buckets + 2 * bucket + lane - leader, tl.where(lane == leader, cell, first), going_on & (lane < leader + 2)
+            )
+            for k in tl.static_range(len(pixels)):
+                for plane in tl.static_range(4):
+                    tl.store(checkpoints + (4 * bucket + plane) * PIXELS + pixels[k][2], states[k][plane], going_on)
+    tl.store(last_buckets + cell, last_bucket, lane == leader)
+    for k in tl.static_range(len(pixels)):
+        light, red, green, blue, depth = states[k]
+        colour = f.plus((red, green, blue), f.scaled(f.fetch3(view, f.BACKGROUND), light))
+        results = (colour[0], colour[1], colour[2], 1.0 - light, depth)
+        for plane in tl.static_range(planes):
+            tl.store(image + plane * width * height + pixels[k][3], results[plane], pixels[k][4])
+
+
+@triton.jit
+def load_colour(image: Floats, at: Index, size: Index, inside: Mask) -> Values:
     first = image + at
     return tl.load(first, inside, 0.0), tl.load(first + size, inside, 0.0), tl.load(first + 2 * size, inside, 0.0)
 
 
-@triton.jit(do_not_specialize=["width", "height"])
-def unblend_tiles(
-    starts: Ints, owners: Ints, screen: Floats, width: int, height: int, image: Floats, d_image: Floats, sums: Floats
-) -> None:
-    """Each pair's sums over the tile go to its Gaussian's row of `sums` in one atomic addition."""
-    tile = tl.program_id(0)
-    x, y, at, inside = pixels_of(tile, width, height)
-    d_colour = load_colour(d_image, at, width * height, inside)
-    behind = f.dot(load_colour(image, at, width * height, inside), d_colour)
-    light, o, field = tl.where(inside, 1.0, 0.0), zeros(at), tl.arange(0, LANES)
-    start, end = tl.load(starts + tile), tl.load(starts + tile + 1)
-    owner, coming = owner_at(owners, start, end), owner_at(owners, start + 1, end)
-    splat = f.fetch_splat(screen, owner * LANES)
-    while (start < end) & anywhere(f.still_open(light)):
-        for pair in range(start, tl.minimum(start + BATCH, end)):
-            following, later = f.fetch_splat(screen, coming * LANES), owner_at(owners, pair + 2, end)
-            light, behind, parts = f.unblend(splat, x, y, light, behind, d_colour, (o, o, o, o, o, o, o, o, o, o, o))
-            record = zeros(field)
-            for k in tl.static_range(f.SUMS):
-                record = tl.where(field == k, tl.sum(tl.sum(parts[k], 0)), record)
-            tl.atomic_add(sums + owner * LANES + field, record, field < f.SUMS, sem="relaxed")
-            splat, owner, coming = following, coming, later
-        start += BATCH
+@triton.jit
+def folded(values: Values, bit: tl.constexpr) -> Values:
+    """Half as many values, each summed over two threads: one thread keeps the even ones, and the other the odd."""
+    odd = tl.arange(0, WARP) & bit != 0
+    halved: Values = ()
+    for k in tl.static_range(0, len(values) - 1, 2):
+        halved += (tl.where(odd, values[k + 1], values[k]) + partner(tl.where(odd, values[k], values[k + 1]), bit),)
+    if len(values) % 2:
+        halved += (values[len(values) - 1] + partner(values[len(values) - 1], bit),)
+    return halved
+
+
+@triton.jit
+def blend_pixels_backward(splat: Values, pixels: Values, states: Values) -> Values:
+    """A pixel's state is `light`, `behind` and `d_colour` of the formula. Also gives the group's sums: thread k of its
+    eight has sum k, and then sum 8 + k."""
+    o = tl.full(splat[0].shape, -0.0, tl.float32)  # adding this zero compiles to nothing
+    sums = (o, o, o, o, o, o, o, o, o, o, o)
+    after: Values = ()
+    for k in tl.static_range(len(pixels)):
+        light, behind, d_colour = states[k]
+        light, behind, sums = f.unblend(splat, pixels[k][0], pixels[k][1], light, behind, d_colour, sums)
+        after += ((light, behind, d_colour),)
+    return after, folded(folded(folded(sums, 1), 2), 4)
+
+
+@triton.jit(do_not_specialize=["width", "height", "bins", "capacity"])
+def blend_cells_backward(
+    counters: Ints, starts: Ints, lists: Ints, lengths: Ints, screen: Floats, width: int, height: int, bins: int,
+    image: Floats, capacity: int, buckets: Ints, checkpoints: Floats, last_buckets: Ints, d_image: Floats, sums: Floats,
+) -> None:  # fmt: skip
+    """A group to a bucket: every cell's first, then those in `buckets`. It adds to each Gaussian's row of `sums`."""
+    lane = tl.arange(0, WARP)
+    job, mine = (tl.program_id(0) * WARP + lane) // BACKWARD, lane % BACKWARD
+    bucket = job - CELLS * bins
+    resumed = (bucket >= 0) & (bucket < tl.minimum(tl.load(counters + (bins + BUCKETS) * SPACING), capacity))
+    cell = tl.load(buckets + 2 * bucket, resumed, tl.minimum(job, CELLS * bins - 1))
+    first = tl.load(buckets + 2 * bucket + 1, resumed, 0)
+    length = tl.load(lengths + cell, resumed | (bucket < 0), 0)
+    length = tl.where(first < tl.load(last_buckets + cell), tl.minimum(length, first + BUCKET), length) - first
+    done, end = 0, tl.max(length)
+    if end > 0:
+        entries = list_of(cell, counters, starts, lists) + first
+        owners, coming = owners_from(entries, 0, length, BACKWARD), owners_from(entries, BACKWARD, length, BACKWARD)
+        splats, pixels = load_splats(screen, owners), pixels_of(cell, width, height, BACKWARD)
+        states: Values = ()
+        for k in tl.static_range(len(pixels)):
+            _x, _y, place, at, inside = pixels[k]
+            checkpoint = 4 * PIXELS * bucket + place
+            light = tl.load(checkpoints + checkpoint, resumed, tl.where(inside, 1.0, 0.0))
+            in_front = load_colour(checkpoints + PIXELS, checkpoint, PIXELS, resumed)
+            d_colour = load_colour(d_image, at, width * height, inside)
+            behind = f.dot(f.minus(load_colour(image, at, width * height, inside), in_front), d_colour)
+            states += ((light, behind, d_colour),)
+        while done < end:
+            following, later = load_splats(screen, coming), owners_from(entries, done + 2 * BACKWARD, length, BACKWARD)
+            for turn in range(0, tl.minimum(end - done, BACKWARD), 2):
+                for k in tl.static_range(2):
+                    thread = lane - mine + turn + k
+                    states, totals = blend_pixels_backward(passed_round(splats, owners, thread), pixels, states)
+                    owner = tl.gather(owners, thread, 0)
+                    row = sums + owner * LANES + mine
+                    tl.atomic_add(row, totals[0], (totals[0] != 0.0) & (owner >= 0), sem="relaxed")
+                    tl.atomic_add(row + 8, totals[1], (totals[1] != 0.0) & (owner >= 0) & (mine < f.SUMS - 8), sem="relaxed")
+            splats, owners, coming = following, coming, later
+            done += BACKWARD
+            end = tl.max(tl.where(f.still_open(most_light(states)), length, 0))

@@ -1,5 +1,10 @@
 """What the formulas' primitives mean in Triton, and the formulas bound to them as `f`."""
 
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import triton
@@ -23,16 +28,70 @@ def constant(value: float) -> Any:
     return value if INTERPRETING else tl.constexpr(value)
 
 
-def launch(kernel: Any, grid: tuple[int, ...], warps: int, *arguments: Any, fused: bool = True) -> None:
-    kernel[grid](*arguments, num_warps=warps, enable_fp_fusion=fused)
+_compiling_only = ContextVar("compiling only", default=False)
+
+
+def launch(kernel: Any, grid: tuple[int, ...], warps: int, *arguments: Any) -> None:
+    kernel.run(*arguments, grid=grid, warmup=_compiling_only.get(), num_warps=warps)
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Within it, launches run nothing. Their kernels are compiled, on every core, by the time that it ends."""
+    with ThreadPoolExecutor(os.cpu_count(), "compiler") as pool, triton.AsyncCompileMode(pool):
+        before = _compiling_only.set(True)
+        try:
+            yield
+        finally:
+            _compiling_only.reset(before)
+
+
+def packed(*arguments: Any) -> tuple[Any, ...]:
+    """A formula's arguments, for a kernel to pass on `unpacked`.
+
+    Triton compiles a kernel again whenever an integer in a tuple is 1 or a multiple of 16. None of these is.
+    """
+    return tuple(2 * each + 3 if isinstance(each, int) else each for each in arguments)
 
 
 LANES = constant(formulas.layout.LANES)
+WARP = constant(32)
+
+
+@triton.jit
+def unpacked(arguments: Values) -> Values:
+    plain: Values = ()
+    for k in tl.static_range(len(arguments)):
+        if arguments[k].dtype.is_ptr():
+            plain += (arguments[k],)
+        else:
+            plain += ((arguments[k] >> 1) - 1,)
+    return plain
+
+
+@triton.jit
+def count_below(ordered: Longs, length: Index, bound: Index, longest: Index) -> Index:
+    """How many of the first `length` values are less than the bound, by bisection. No length is above `longest`."""
+    found = tl.zeros(bound.shape, tl.int32)
+    stride = 1
+    while 2 * stride <= longest:
+        stride *= 2
+    while stride > 0:
+        trial = found + stride
+        found = tl.where(tl.load(ordered + trial - 1, trial <= length, bound) < bound, trial, found)
+        stride >>= 1
+    return found
 
 
 @triton.jit
 def sqrt(x: Value) -> Value:
     return tl.sqrt(x)
+
+
+@triton.jit
+def reciprocal(x: Value) -> Value:
+    root = tl.rsqrt(x)  # a division would also check its operands' ranges
+    return root * root
 
 
 @triton.jit
@@ -68,6 +127,14 @@ def maximum(a: Value, b: Value) -> Value:
 @triton.jit
 def where(test: Mask, a: Value, b: Value) -> Value:
     return tl.where(test, a, b)
+
+
+@triton.jit
+def pick(values: Values, k: Index) -> Value:
+    chosen = values[0]
+    for other in tl.static_range(1, len(values)):
+        chosen = tl.where(k == other, values[other], chosen)
+    return chosen
 
 
 @triton.jit
@@ -117,8 +184,10 @@ def _quarter(array: Floats, i: Index, first: int) -> Index:
 
 
 @triton.jit
-def _load_quarter(array: Floats, i: Index, first: int) -> Values:
-    evens, odds = tl.split(tl.reshape(tl.load(_quarter(array, i, first)), (i.shape[0], 2, 2)))
+def load_quarter(array: Floats, i: Index, first: int, active: Mask) -> Values:
+    """Zeros where it is not active."""
+    four = tl.load(_quarter(array, i, first), active[:, None], 0.0)
+    evens, odds = tl.split(tl.reshape(four, (i.shape[0], 2, 2)))
     a, c = tl.split(evens)
     b, d = tl.split(odds)
     return a, b, c, d
@@ -131,9 +200,10 @@ def _store_quarter(array: Floats, i: Index, first: int, a: Value, b: Value, c: V
 
 @triton.jit
 def load_record(array: Floats, i: Index) -> Values:
-    a, b = _load_quarter(array, i, 0), _load_quarter(array, i, 4)
-    c, d = _load_quarter(array, i, 8), _load_quarter(array, i, 12)
-    return a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3], c[0], c[1], c[2], c[3], d[0], d[1], d[2], d[3]
+    record: Values = ()
+    for first in tl.static_range(0, LANES, 4):
+        record += load_quarter(array, i, first, tl.full(i.shape, 1, tl.int1))
+    return record
 
 
 @triton.jit
@@ -162,7 +232,8 @@ def store_row(array: Floats, row: Index, value: Value) -> None:
 
 @triton.jit
 def add_row(array: Floats, row: Index, value: Value) -> None:
-    tl.atomic_add(_channels(array, row), value, sem="relaxed")
+    """A list's padding would add all its zeros to one row, in turn."""
+    tl.atomic_add(_channels(array, row), value, total(tl.abs(value)) != 0.0, sem="relaxed")
 
 
 fetch, blank, unrolled = load, zeros, range if INTERPRETING else tl.static_range

@@ -5,6 +5,7 @@ Nothing here runs as it stands: `bind` gives the names in `primitives` a back en
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cache
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -58,6 +59,7 @@ def bind(
     return bound
 
 
+@cache
 def source_of(name: str) -> Callable[..., Any]:
     """The unbound formula, whose annotations say what its arguments are."""
     return next(vars(module)[name] for module in MODULES if name in vars(module))

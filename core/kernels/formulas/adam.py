@@ -42,12 +42,19 @@ def stepped(old: Values, gradient: Value, terms: Values, active: Mask) -> Values
     return where(active, moved, value), where(active, mean, first), where(active, square, second)
 
 
-def step_at(state: Values, at: Index, gradient: Value, terms: Values, active: Mask) -> None:
+def load_state(state: Values, at: Index) -> Values:
     """`state` is the arrays of values, first and second moments."""
-    value, first, second = stepped((load(state[0], at), load(state[1], at), load(state[2], at)), gradient, terms, active)
-    store(state[0], at, value)
-    store(state[1], at, first)
-    store(state[2], at, second)
+    return load(state[0], at), load(state[1], at), load(state[2], at)
+
+
+def store_state(state: Values, at: Index, new: Values) -> None:
+    store(state[0], at, new[0])
+    store(state[1], at, new[1])
+    store(state[2], at, new[2])
+
+
+def step_at(state: Values, at: Index, gradient: Value, terms: Values, active: Mask) -> None:
+    store_state(state, at, stepped(load_state(state, at), gradient, terms, active))
 
 
 def descend(state: Values, at: Index, gradient: Value, rate: Value, active: Mask) -> None:
@@ -55,9 +62,12 @@ def descend(state: Values, at: Index, gradient: Value, rate: Value, active: Mask
 
 
 def descend3(state: Values, at: Index, row: int, gradient: Values, rate: Value, active: Mask) -> None:
-    descend(state, at + row * LANES, gradient[0], rate, active)
-    descend(state, at + (row + 1) * LANES, gradient[1], rate, active)
-    descend(state, at + (row + 2) * LANES, gradient[2], rate, active)
+    """All loads come first, since no compiler would move one ahead of a store, and a GPU would wait for each."""
+    first, terms = at + row * LANES, (rate, 1.0 - BETA_2, EPSILON)
+    x, y, z = load_state(state, first), load_state(state, first + LANES), load_state(state, first + 2 * LANES)
+    store_state(state, first, stepped(x, gradient[0], terms, active))
+    store_state(state, first + LANES, stepped(y, gradient[1], terms, active))
+    store_state(state, first + 2 * LANES, stepped(z, gradient[2], terms, active))
 
 
 def adam(i: Index, values: Floats, first: Floats, second: Floats, gradients: Floats, terms: Floats) -> None:

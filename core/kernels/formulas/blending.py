@@ -1,7 +1,7 @@
 """One projected Gaussian over some pixels, front to back in both directions of differentiation."""
 
 from .layout import CENTRE, COLOUR, FALLOFF, LOG_MAX_ALPHA, LOG_MIN_ALPHA, LOG_OPACITY, MIN_LIGHT
-from .primitives import Floats, Index, Mask, Value, Values, exp2, fetch, magnitude, minimum, where
+from .primitives import Floats, Index, Mask, Value, Values, exp2, fetch, magnitude, minimum, reciprocal, where
 from .vectors import dot, plus, scaled
 
 
@@ -45,7 +45,7 @@ def unblend(splat: Values, x: Value, y: Value, light: Value, behind: Value, d_co
     weight = alpha * light
     own = dot(colour_of(splat), d_colour) * weight
     behind = behind - own
-    g = own - behind * (alpha / (1.0 - alpha))
+    g = own - behind * (alpha * reciprocal(1.0 - alpha))
     dx, dy = x - splat[CENTRE], y - splat[CENTRE + 1]
     gx, gy = g * dx, g * dy
     sums = (

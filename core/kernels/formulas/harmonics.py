@@ -43,9 +43,10 @@ def shade(table: Floats, at: Index, count: int, first: Values, direction: Values
     """The colour, not yet clamped, that the first `count` harmonics give along `direction`."""
     colour = (0.5 + Y0 * first[0], 0.5 + Y0 * first[1], 0.5 + Y0 * first[2])
     values = basis(direction)
-    for k in unrolled(1, 16):
-        if k < count:
-            colour = plus(colour, scaled(load3(table, at, HARMONICS + 3 * k), values[k - 1]))
+    for band in unrolled(1, 4):
+        if band * band < count:
+            for k in unrolled(band * band, (band + 1) * (band + 1)):
+                colour = plus(colour, scaled(load3(table, at, HARMONICS + 3 * k), values[k - 1]))
     return colour
 
 

@@ -46,10 +46,10 @@ from .primitives import (
     load,
     load_record,
     maximum,
+    pick,
     sqrt,
     store,
     store_record,
-    unrolled,
     where,
     zeros,
 )
@@ -120,9 +120,8 @@ def learn_harmonics(
     direction = scaled(offset, nearness)
     d_direction = direction_gradient(state[0], at, count, direction, d_colour)
     values = basis(direction)
-    for k in unrolled(1, 16):
-        if k < count:
-            descend3(state, at, HARMONICS + 3 * k, scaled(d_colour, values[k - 1]), rate, active)
+    for k in range(1, count):  # unrolled, it would take Triton a minute to compile
+        descend3(state, at, HARMONICS + 3 * k, scaled(d_colour, pick(values, k - 1)), rate, active)
     return scaled(minus(d_direction, scaled(direction, dot(direction, d_direction))), nearness)
 
 

@@ -2,7 +2,7 @@
 
 `march` finds each ray's samples. Those with any density are *kept*, in the ray's own row of `samples`; those that weigh
 enough are also *shaded*. `ends`, the running total of `counts`, packs all rays' samples into one list.
-A GPU runs 16 rays in step, so every loop goes on while any has work, and every store says for whom.
+A GPU runs 8 rays in step, so every loop goes on while any has work, and every store says for whom.
 """
 
 from .blending import still_open

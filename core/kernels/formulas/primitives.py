@@ -10,12 +10,12 @@ values are one number an item.
 import sys
 from collections.abc import Callable, Iterable
 from inspect import get_annotations
-from typing import Any, TypeAlias
+from typing import Any
 
-Value: TypeAlias = Any  # a float per lane, or one for all
-Mask: TypeAlias = Any  # a truth value per lane
-Index: TypeAlias = Any
-Values: TypeAlias = Any  # a tuple of them: a vector, a quaternion, a record
+type Value = Any  # a float per lane, or one for all
+type Mask = Any  # a truth value per lane
+type Index = Any
+type Values = Any  # a tuple of them: a vector, a quaternion, a record
 
 
 class Floats(Any):
@@ -37,6 +37,7 @@ class Longs(Any):
 
 
 sqrt: Callable[[Value], Value]
+reciprocal: Callable[[Value], Value]  # of a positive number
 exp2: Callable[[Value], Value]  # defined within ±120
 log2: Callable[[Value], Value]
 floor: Callable[[Value], Value]
@@ -44,6 +45,7 @@ magnitude: Callable[[Value], Value]
 minimum: Callable[[Value, Value], Value]
 maximum: Callable[[Value, Value], Value]
 where: Callable[[Mask, Value, Value], Value]
+pick: Callable[[Values, Index], Value]  # one of a tuple, by a number that is not known when compiling
 anywhere: Callable[[Mask], bool]
 whole: Callable[[Value], Index]  # truncates
 zeros: Callable[[Index], Value]

@@ -1,9 +1,12 @@
-"""The peers on a GPU: gsplat as its own example trainer drives it, and the motion field in plain PyTorch in front of it.
+"""The peers on a GPU: gsplat as its own example trainer drives it, Faster-GS, and the motion field in plain PyTorch.
 
-Both are given our fused loss, so that no ratio is won on SSIM.
+All are given our fused loss, so that no ratio is won on SSIM.
 """
 
 import inspect
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from itertools import count
 
 import gsplat
@@ -21,34 +24,75 @@ WHITE = (1.0, 1.0, 1.0)
 SIGNATURE = inspect.signature(gsplat.rasterization)
 
 
-class Gsplat:
+def parts_of(splats, device):
+    """Copies, in the order of RATES."""
+    colour, higher = splats.harmonics[:, :1], splats.harmonics[:, 1:]
+    parts = (splats.means, splats.log_scales, splats.quats, splats.logits, colour, higher)
+    return [each.to(device).clone(memory_format=torch.contiguous_format) for each in parts]
+
+
+class Peer:
+    def __init__(self, kernels, extent, splats):
+        self.kernels, self._extent, self._degree = kernels, extent, splats.degree
+        self._cameras, self._terms = {}, {}
+
+    def gradient(self, image, photo):
+        if photo.shape not in self._terms:
+            self._terms[photo.shape] = self.kernels.floats(loss_terms(photo, WHITE, 0.2))
+        return self.kernels.compare(image.detach().contiguous(), photo, self._terms[photo.shape])[1]
+
+
+class FasterGs(Peer):
+    """Hahlbohm et al. 2026: the back end of its branch main for frames, and that of FasterGSFused for steps."""
+
+    draws, steps = (bool(find_spec(f"FasterGS{branch}CudaBackend")) for branch in ("", "Fused"))
+
+    def __init__(self, kernels, extent, splats):
+        super().__init__(kernels, extent, splats)
+        self._parts, self._moments, self._steps = parts_of(splats, kernels.device), None, count(10_000)
+        self._parts[3] = self._parts[3][:, None]
+
+    def _settings(self, camera):
+        if camera not in self._cameras:
+            floats, lens = self.kernels.floats, (camera.fx, camera.fy, camera.cx, camera.cy)
+            pose = floats(camera.world_from_camera).inverse().contiguous(), floats(camera.eye), floats(WHITE)
+            size = camera.width, camera.height
+            self._cameras[camera] = (*pose, (self._degree + 1) ** 2, *size, *lens, self._extent.near(camera), 1e10)
+        return self._cameras[camera]
+
+    def drawer(self, camera):
+        backend = import_module("FasterGSCudaBackend.torch_bindings")
+        return partial(backend.rasterize, *self._parts, backend.RasterizerSettings(*self._settings(camera), False), True)
+
+    def step(self, camera, photo):
+        backend = import_module("FasterGSFusedCudaBackend.torch_bindings")
+        if not self._moments:
+            self._moments = [each.new_zeros(*each.shape, 2) for each in self._parts]
+            self._dummy = self._parts[0].new_zeros(1).requires_grad_()
+        settings = backend.RasterizerSettings(*self._settings(camera), 1e-5 * self._extent.scale, next(self._steps))
+        image, _ = backend.diff_rasterize(self._dummy, *self._parts, torch.empty(0), settings, *self._moments)
+        image.backward(self.gradient(image, photo))
+
+
+class Gsplat(Peer):
     def __init__(self, kernels, extent, splats, packed):
-        self.kernels, self._extent, self._packed, self._degree = kernels, extent, packed, splats.degree
-        parts = (
-            splats.means,
-            splats.log_scales,
-            splats.quats,
-            splats.logits,
-            splats.harmonics[:, :1],
-            splats.harmonics[:, 1:],
-        )
-        owned = (torch.nn.Parameter(each.to(kernels.device).clone(memory_format=torch.contiguous_format)) for each in parts)
-        self.parameters = torch.nn.ParameterDict(zip(RATES, owned, strict=True))
+        super().__init__(kernels, extent, splats)
+        self._packed = packed
+        self.parameters = torch.nn.ParameterDict(zip(RATES, parts_of(splats, kernels.device), strict=True))
         self.optimisers = {
             name: torch.optim.Adam(
                 [self.parameters[name]], rate * (extent.scale if name == "means" else 1), eps=1e-15, fused=True
             )
             for name, rate in RATES.items()
         }
-        self._cameras = {}
 
-    def render(self, camera, degree=None, values=None):
-        """[3, H, W] over white, and what a strategy needs."""
+    def _rasterization(self, camera, degree, values):
+        """With the values activated, ready to be called."""
         if camera not in self._cameras:
             lens = [[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]
             self._cameras[camera] = self.kernels.floats([camera.world_from_camera]).inverse(), self.kernels.floats([lens])
-        values = values or self.parameters
-        colours, alphas, info = gsplat.rasterization(
+        return partial(
+            gsplat.rasterization,
             values["means"],
             values["quats"],
             values["scales"].exp(),
@@ -58,15 +102,22 @@ class Gsplat:
             camera.width,
             camera.height,
             near_plane=self._extent.near(camera),
-            sh_degree=self._degree if degree is None else min(degree, self._degree),
+            sh_degree=min(degree, self._degree),
             packed=self._packed,
         )
+
+    @staticmethod
+    def _over_white(colours, alphas, info):
         return (colours + (1 - alphas))[0].permute(2, 0, 1), info
 
-    def gradient(self, image, photo):
-        return self.kernels.compare(image.detach().contiguous(), photo, self.kernels.floats(loss_terms(photo, WHITE, 0.2)))[
-            1
-        ]
+    def render(self, camera, degree=3, values=None):
+        """[3, H, W] over white, and what a strategy needs."""
+        return self._over_white(*self._rasterization(camera, degree, values or self.parameters)())
+
+    def drawer(self, camera):
+        """A viewer would activate the values once."""
+        rasterization = self._rasterization(camera, 3, self.parameters)
+        return lambda: self._over_white(*rasterization())[0]
 
     def descend(self):
         for optimiser in self.optimisers.values():
