@@ -88,7 +88,9 @@ class Hand:
 
     def cut_out(self, tag):
         return np.asarray(
-            self.grab().crop((*dpg.get_item_rect_min(tag), *np.add(dpg.get_item_rect_min(tag), dpg.get_item_rect_size(tag))))
+            self.grab().crop(
+                (*dpg.get_item_rect_min(tag), *np.add(dpg.get_item_rect_min(tag), dpg.get_item_rect_size(tag)).tolist())
+            )
         )
 
     def resize(self, width, height):
