@@ -8,10 +8,13 @@ import signal
 import sys
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import fields
+from functools import partial
+from io import TextIOWrapper
 from pathlib import Path
-from threading import Event
+from threading import Event, current_thread, main_thread
+from time import sleep
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from core.training.session import Session
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
+RETRY_EVERY = 2  # seconds
 
 
 class Parser(ArgumentParser):
@@ -28,7 +32,8 @@ class Parser(ArgumentParser):
 
 def say(text: str) -> None:
     if text:
-        print(text, file=sys.stderr)
+        with suppress(OSError):  # the terminal has gone, which is no reason to stop or not to save
+            print(text, file=sys.stderr)
 
 
 def show(result: dict[str, Any], as_json: bool) -> None:
@@ -58,17 +63,44 @@ def finish(label: str, work: Generator[float, None, None], out: Path) -> None:
     print(out)
 
 
+def on_stop_signals(handle: Callable[[int, Any], None]) -> None:
+    """Ctrl-C, SIGTERM and the closing of the terminal; the last not under nohup."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if current_thread() is main_thread() else ():
+        if (number := getattr(signal, name, None)) and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
+            signal.signal(number, handle)
+
+
 def stop_request() -> Event:
-    """Set by the first Ctrl-C or SIGTERM from now on, so that the run can be saved. A second one ends the process."""
+    """Set by the first signal to stop from now on, so that the run can be saved. A second one ends the process."""
     stop = Event()
 
     def handle(number: int, frame: object) -> None:
         stop.set()
-        signal.signal(number, signal.SIG_DFL)
+        if number in (signal.SIGINT, signal.SIGTERM):  # a closing terminal may hang up twice
+            signal.signal(number, signal.SIG_DFL)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)
+    on_stop_signals(handle)
     return stop
+
+
+def status_of(command: Callable[[], int | None]) -> int:
+    """Run it, and tell a mistake in one sentence. A run that could not be saved is kept until it can be."""
+    from core.errors import UnsavedError, UserError, sentence_of
+
+    told = False
+    while True:
+        try:
+            return command() or 0
+        except UnsavedError as error:
+            if not told:
+                say(f"hexsplat: {error} Free some space, and it will be; Ctrl-C, twice, gives it up.")
+            command, told = error.retry, True
+            sleep(RETRY_EVERY)
+        except (UserError, OSError) as error:
+            say(f"hexsplat: {sentence_of(error)}")
+            return 1
+        except KeyboardInterrupt:
+            return INTERRUPTED
 
 
 def source_of(options: Namespace) -> "Source":
@@ -100,15 +132,23 @@ def view(options: Namespace) -> int | None:
             raise UserError(f"There is no display to show {source.path} on.")
         say("There is no display with OpenGL, so training without a window.")
         return train(options)
+    from viewer.lifeline import lifeline
     from viewer.window import Window
 
+    def conclude(trouble: str = "") -> int:
+        window.engine.close()
+        say(trouble)
+        if window.engine.failure:
+            raise window.engine.failure
+        if window.engine.status.folder:
+            print(window.engine.status.folder)
+        return int(bool(trouble))
+
     stop = stop_request()
-    with Window(source, screen) as window:
+    with Window(source, screen) as window, lifeline(lambda trouble: status_of(partial(conclude, trouble))):
         while not stop.is_set() and window.tick():
             pass
-    if window.engine.status.folder:
-        print(window.engine.status.folder)
-    return None
+    return conclude()
 
 
 def train(options: Namespace) -> int | None:
@@ -168,7 +208,7 @@ def render(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    """Write splats as .ply, .compressed.ply, .splat or .spz, or a folder of PLY frames. A radiance field gives points."""
+    """Write splats as .ply, .compressed.ply, .splat or .spz, or a folder of frames. A radiance field gives points."""
     session = session_of(options)
     from core.training.results import export, export_frames
 
@@ -183,7 +223,7 @@ def info(options: Namespace) -> None:
     """Describe a scene, a run or a splat file."""
     from core.training.describe import describe
 
-    show(describe(options.path, options.holdout), options.json)
+    show(describe(options.path, options.holdout, say), options.json)
 
 
 def prepare(options: Namespace) -> None:
@@ -256,9 +296,9 @@ def parser_of(name: str) -> Parser:
     else:
         parser.add_argument("path", type=Path, metavar="PATH", nargs=None if name else "?")
     if name not in ("info", "prepare", "store"):
-        parser.add_argument(
-            "--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto is a GPU if there is one"
-        )
+        from core.settings import DEVICES
+
+        parser.add_argument("--device", choices=DEVICES, default="auto", help="auto is a GPU if there is one")
     if name in ("", "train"):
         add_training_options(parser)
     if name in ("eval", "render"):
@@ -274,7 +314,12 @@ def parser_of(name: str) -> Parser:
     if name == "export":
         when = parser.add_mutually_exclusive_group()
         when.add_argument("--time", type=float, default=0.0, metavar="T", help="from 0 to 1 (default: 0)")
-        when.add_argument("--frames", type=int, metavar="N", help="write frame_00000.ply… from time 0 to 1 into a folder")
+        when.add_argument(
+            "--frames",
+            type=int,
+            metavar="N",
+            help="write frame_00000.ply… from time 0 to 1 into a folder; name it X.spz for SPZ",
+        )
     if name in ("", "train", "eval"):
         parser.add_argument("--scene", type=Path, metavar="DIR", help="where a run's scene is now, if it has moved")
     if name in ("", "render", "export"):
@@ -297,18 +342,13 @@ def parser_of(name: str) -> Parser:
 def main(arguments: list[str] | None = None) -> int:
     if (folder := str(Path(__file__).parent)) not in sys.path:  # installed, `core` and `viewer` are inside the package
         sys.path.insert(0, folder)
-    from core.errors import UserError, sentence_of
-
     arguments = sys.argv[1:] if arguments is None else arguments
     name = arguments[0] if arguments and arguments[0] in COMMANDS else ""
     options = parser_of(name).parse_args(arguments[bool(name) :])
-    try:
-        return options.command(options) or 0
-    except (UserError, OSError) as error:
-        say(f"hexsplat: {sentence_of(error)}")
-        return 1
-    except KeyboardInterrupt:
-        return INTERRUPTED
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # a path is printed as the bytes that it is
+    on_stop_signals(signal.default_int_handler)  # so that what is half written is cleared away
+    return status_of(partial(options.command, options))
 
 
 if __name__ == "__main__":

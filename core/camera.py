@@ -108,6 +108,11 @@ def is_rigid(matrix: Array) -> bool:
     return bool(np.isfinite(matrix).all()) and np.abs(matrix[:3, :3] @ matrix[:3, :3].T - np.eye(3)).max() < 1e-2
 
 
+def same_shape(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Of two widths and heights. Resizing may have rounded each side."""
+    return min(*one, *other) >= 1 and abs(one[0] * other[1] - one[1] * other[0]) <= max(sum(one), sum(other))
+
+
 def check_size(width: int, height: int) -> None:
     if not (1 <= width <= LARGEST_SIDE and 1 <= height <= LARGEST_SIDE):
         raise UserError(f"A picture's sides must be from 1 to {LARGEST_SIDE} pixels, not {width}×{height}.")

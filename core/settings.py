@@ -5,13 +5,16 @@ Schedules are fractions of the run, and lengths are shares of the scene's scale.
 
 from collections.abc import Callable
 from dataclasses import Field, dataclass, field, fields, replace
+from functools import cache
 from math import inf
+from numbers import Integral, Real
 from typing import Any, Self, get_args
 
 from .errors import UserError
 
 MOST_GAUSSIANS = 30_000_000  # kernels index their values with 32 bits
 FEWEST_TIME_CELLS = 64
+DEVICES = ("auto", "cpu", "cuda")
 BACKGROUNDS = {"white": (1.0, 1.0, 1.0), "black": (0.0, 0.0, 0.0)}
 
 
@@ -272,6 +275,11 @@ def parser_for(declared: Field[Any]) -> Callable[[str], Any]:
     return numbers if isinstance(declared.default, tuple) else kind
 
 
+@cache
+def _is_whole(declared: Field[Any]) -> bool:
+    return int in (declared.type, *get_args(declared.type))
+
+
 def text_of(value: Any) -> str:
     return (
         ",".join(map(text_of, value))
@@ -295,6 +303,8 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
             if "choices" in rules:
                 if value not in rules["choices"]:
                     raise UserError(f"{flag_of(declared)} must be one of {', '.join(rules['choices'])}, not {value}.")
+            elif not all(each is None or isinstance(each, Integral if _is_whole(declared) else Real) for each in values):
+                raise UserError(f"{flag_of(declared)} must be a {'whole ' * _is_whole(declared)}number, not {value!r}.")
             elif not all(each is None or (rules["low"] <= each <= rules["high"] and each < inf) for each in values):
                 limits = f"at least {rules['low']}" if rules["high"] == inf else f"from {rules['low']} to {rules['high']}"
                 raise UserError(f"{flag_of(declared)} must be {limits}, not {value}.")
@@ -314,6 +324,13 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
         """A preset's settings with some changed."""
         presets = FIELD_PRESETS if chosen.get("method") == "hexplane" else PRESETS
         return cls(**presets.get(chosen.get("preset", "default"), {}))._with(chosen)
+
+    @property
+    def warm_until(self) -> float:
+        """The fraction of the run in which the photos, the span of time or the grid grow to their whole size."""
+        if self.method == "hexplane":
+            return max((*self.grow_at, *self.mask_at), default=0)
+        return max(self.half_size_until, self.widen_until if self.method == "hexsplat" else 0)
 
     def for_capture(self, instants: int) -> Self:
         """With what was left open settled by the number of distinct times."""
@@ -342,6 +359,9 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
         return self._with(chosen)
 
     def _with(self, chosen: dict[str, Any]) -> Self:
+        if unknown := chosen.keys() - self.__dataclass_fields__.keys():
+            raise UserError(f"There is no setting called {min(unknown)}.")
+        chosen = {name: tuple(value) if isinstance(value, list) else value for name, value in chosen.items()}
         if "steps" in chosen or "seconds" in chosen:  # a new length replaces the old one, whichever kind it was
             chosen = {"steps": None, "seconds": None, **chosen}
         return replace(self, **chosen)

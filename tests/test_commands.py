@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 import torch
 from PIL import Image
 
+from core.formats.atomic import scratch_folder
 from core.formats.camera_paths import write_path
 from core.path import CameraPath, Shot
 from core.scenes import DEMO, open_scene
@@ -100,7 +102,7 @@ def test_a_path_of_odd_size_renders_to_pictures_and_to_a_video_of_the_same_frame
     for out in ("pictures", "video.mp4"):
         run("render", moving_run, "--path", "path.json", "--out", out)
     with av.open("video.mp4") as video:
-        assert (video.streams.video[0].codec_context.name, video.streams.video[0].average_rate) == ("h264", 10)
+        assert (video.streams.video[0].cctx.name, video.streams.video[0].average_rate) == ("h264", 10)
         frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
     pictures = [np.asarray(Image.open(file), int) for file in sorted(Path("pictures").iterdir())]
     assert len(frames) == len(pictures) == 5 and frames[0].shape == (122, 162, 3) and pictures[0].shape == (121, 161, 3)
@@ -154,7 +156,7 @@ def test_mistakes_with_runs_are_named(run, moving_run):
     assert "a.obj" in run("export", moving_run, "--out", "a.obj", fails=True)
     file = shutil.copytree(moving_run, Path("copy"), ignore=shutil.ignore_patterns("previous*")) / "run.safetensors"
     data = file.read_bytes()
-    file.write_bytes(data.replace(b'"version":"2"', b'"version":"9"'))
+    file.write_bytes(data.replace(b'"version":"3"', b'"version":"9"'))
     assert "format 9, from a newer hexsplat" in run("eval", "copy", fails=True)
     file.write_bytes(data[:-100])
     assert "is damaged" in run("info", "copy", fails=True)
@@ -172,3 +174,61 @@ def test_without_display_or_window_libraries_it_trains_and_ctrl_c_saves(tmp_path
         process.send_signal(signal.SIGINT)
         last = process.stderr.read()
     assert process.returncode == 130 and f"Stopped and saved: step {Record.read(tmp_path / 'run').step:,}," in last
+
+
+@pytest.mark.parametrize("ending", [".spz", ".splat", ".compressed.ply"])
+def test_frames_are_in_the_format_that_their_folders_name_ends_in(run, moving_run, ending):
+    run("export", moving_run, "--out", f"seq{ending}", "--frames", 2)
+    run("export", moving_run, "--out", f"last{ending}", "--time", 1)
+    assert Path(f"seq{ending}/frame_00001{ending}").read_bytes() == Path(f"last{ending}").read_bytes()
+    assert json.loads(run("info", f"seq{ending}", "--json"))["frames"] == 2
+
+
+def test_what_a_killed_process_left_is_cleared_away(run, moving_run):
+    leftovers = ["copy/run.safetensors.partial", "frames/frame_00007.ply.partial", ".preparing-abc/scene/images/0.jpg"]
+    shutil.copytree(moving_run, "copy")
+    for name in leftovers:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text("half")
+    run("train", "copy")
+    run("export", "copy", "--out", "frames", "--frames", 1)
+    with scratch_folder(Path(), ".preparing-") as live, scratch_folder(Path(), ".preparing-"):
+        assert live.exists() and not any(Path(name).exists() for name in leftovers)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_names_that_are_not_utf_8(tmp_path):
+    scene = writers.colmap(tmp_path / "scene").rename(tmp_path / os.fsdecode(b"caf\xe9"))
+    command = [sys.executable, MAIN, "train", scene, "--steps", "2", "--holdout", "3"]
+    folder = tmp_path / os.fsdecode(
+        subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "utf-8"}).strip()
+    )
+    assert Record.read(folder).scene == str(scene) and main(["eval", str(folder)]) == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no terminals that hang up")
+def test_closing_the_terminal_saves(tmp_path):
+    terminal, line = os.openpty()
+    command = [sys.executable, MAIN, "train", DEMO, "--out", tmp_path, "--downscale", "8", "--steps", "999999"]
+    with subprocess.Popen(command, preexec_fn=lambda: os.login_tty(line), close_fds=False) as process:
+        os.close(line)
+        shown = b""
+        while not re.search(rb"step [1-9]", shown):
+            shown += os.read(terminal, 4096)
+        os.close(terminal)
+    assert Record.read(tmp_path).step > 0 and process.returncode > 0
+
+
+def test_a_run_that_cannot_be_saved_anywhere_is_kept_until_it_can(run, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    def train(self, until):
+        self.step()
+        disk.setattr("os.fsync", full)
+
+    with monkeypatch.context() as disk:
+        monkeypatch.setattr("core.training.trainer.Trainer.train", train)
+        monkeypatch.setattr("main.sleep", lambda seconds: disk.undo())
+        run("train", writers.colmap(Path("scene")), "--out", "run")
+    assert Record.read(Path("run")).step == 1

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import dearpygui.dearpygui as dpg
 
-from core.errors import UserError
+from core.errors import UserError, printable
 from core.formats.atomic import in_the_way
 from core.formats.splat_files import EXTENSIONS
-from core.scenes.videos import VIDEO_EXTENSIONS
+from core.formats.videos import VIDEO_EXTENSIONS
 
 from .state import State
 from .style import FAINT
@@ -25,9 +25,8 @@ UP = "../"
 
 def entries_of(folder: Path) -> list[str]:
     with suppress(OSError):
-        found = sorted(
-            (path for path in folder.glob("[!.]*") if path.name.isprintable()), key=lambda path: path.name.casefold()
-        )[:MOST_ENTRIES]
+        found = [path for path in folder.glob("[!.]*") if printable(path.name).isprintable()]
+        found = sorted(found, key=lambda path: path.name.casefold())[:MOST_ENTRIES]
         return [
             UP,
             *(f"{p.name}/" for p in found if p.is_dir()),
@@ -56,7 +55,7 @@ class Dialogs:
                         tag="recent",
                         width=ui.px(WIDTH),
                         num_items=4,
-                        callback=lambda _, path: ui.attempt(self._browse, Path(path)),
+                        callback=lambda _, path: ui.attempt(self._browse, self._meant(path)),
                     )
             with ui.shown(lambda: self.page == "confirm"):
                 dpg.add_text(tag="question", wrap=ui.px(WIDTH))
@@ -102,22 +101,32 @@ class Dialogs:
         if not text:
             raise UserError("No path was given.")
         with suppress(RuntimeError):
-            return Path(text).expanduser()
-        return Path(text)
+            return self._meant(Path(text).expanduser())
+        return self._meant(text)
+
+    @staticmethod
+    def _meant(shown: Path | str) -> Path:
+        """A name that is not UTF-8 is shown with question marks."""
+        path = Path()
+        for part in Path(shown).parts:
+            if "?" in part and not (path / part).exists():
+                part = next((each.name for each in path.glob("*") if printable(each.name) == part), part)
+            path /= part
+        return path
 
     def _browse(self, path: Path) -> None:
         self._folder = path if path.is_dir() and not self._name else path.parent
-        dpg.set_value("path typed", str(path))
-        dpg.configure_item("entries", items=entries_of(self._folder), default_value=UP)
+        dpg.set_value("path typed", printable(str(path)))
+        dpg.configure_item("entries", items=list(map(printable, entries_of(self._folder))), default_value=UP)
 
     def _enter(self, entry: str) -> None:
-        path = self._folder.parent if entry == UP else self._folder / entry
+        path = self._folder.parent if entry == UP else self._meant(self._folder / entry)
         self._browse(path / self._name if entry.endswith("/") else path)
 
     def choose(self, title: str, then: Callable[[Path], object], verb: str = "Load") -> None:
         self._name = ""
         self._browse((Path() if verb == "Open" else self._state.folder).resolve())
-        dpg.configure_item("recent", items=self._state.preferences.recent)
+        dpg.configure_item("recent", items=list(map(printable, self._state.preferences.recent)))
         self._show("open", title, verb, lambda: then(self._typed()))
 
     def save_as(self, title: str, name: str, then: Callable[[Path], object], numbered: str = "*") -> None:
@@ -126,7 +135,7 @@ class Dialogs:
         def check() -> None:
             if found := in_the_way(path := self._typed(), numbered):
                 more = f" and {len(found) - 1:,} more files" if len(found) > 1 else ""
-                dpg.set_value("question", f"Replace {found[0]}{more}?")
+                dpg.set_value("question", printable(f"Replace {found[0]}{more}?"))
                 self._show("confirm", "That already exists", "Replace", partial(then, path))
             else:
                 then(path)

@@ -8,7 +8,7 @@ import moderngl
 import numpy as np
 
 from core.camera import Camera
-from core.scenes.images import Pixels
+from core.formats.photos import Pixels
 from core.training.messages import Frame, Mask
 
 from .guides import trail_lines

@@ -5,6 +5,7 @@ from time import monotonic
 
 import dearpygui.dearpygui as dpg
 
+from core.errors import printable
 from core.training.messages import Notice
 
 from .state import State
@@ -49,4 +50,4 @@ class StatusLine:
             text, colour = self._notice.text, ALARM if failed else TEXT
         else:
             text, colour = f"Run: {status.folder}" if status.folder else "", FAINT
-        dpg.configure_item("status", default_value=text, color=colour)
+        dpg.configure_item("status", default_value=printable(text), color=colour)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from core.camera import LARGEST_SIDE
-from core.scenes.images import Pixels
+from core.formats.photos import Pixels
 
 GROWTH = 1.25
 IN_FLIGHT = 3  # frames for which the driver may still read a replaced texture

@@ -7,7 +7,7 @@ import dearpygui.dearpygui as dpg
 import numpy as np
 
 from core.camera import LARGEST_SIDE
-from core.scenes.images import Pixels
+from core.formats.photos import Pixels
 from core.training.messages import Frame
 
 from . import guides

@@ -7,7 +7,7 @@ from typing import Any
 
 import dearpygui.dearpygui as dpg
 
-from core.errors import UserError, sentence_of
+from core.errors import UserError, printable, sentence_of
 from core.training.messages import Notice
 
 from .style import FAINT, Style
@@ -71,7 +71,7 @@ class Widgets:
 
     def text(self, tag: str, value: Callable[[], str], faint: bool = False, wrap: bool = True) -> None:
         dpg.add_text(tag=tag, wrap=0 if wrap else -1, **{"color": FAINT} if faint else {})
-        self.every_frame(lambda: dpg.set_value(tag, value()))
+        self.every_frame(lambda: dpg.set_value(tag, printable(value())))
 
     @contextmanager
     def row(self, columns: int) -> Iterator[None]:

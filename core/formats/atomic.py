@@ -1,9 +1,11 @@
-"""Writing a file so that it is there whole or not at all."""
+"""Writing a file or a folder so that it is there whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from ..errors import UserError
@@ -33,5 +35,20 @@ def make_way(out: Path, numbered: str, overwrite: bool) -> None:
     found = in_the_way(out, numbered)
     if found and not overwrite:
         raise UserError(f"{found[0]} already exists; choose another --out, or add --overwrite.")
-    for file in found if out.is_dir() else ():
-        file.unlink()
+    if out.is_dir():
+        for file in (*found, *out.glob(f"{numbered}.partial")):
+            file.unlink()
+
+
+@contextmanager
+def scratch_folder(parent: Path, prefix: str) -> Iterator[Path]:
+    """A temporary folder. Those of the same prefix that killed processes have left there are removed first."""
+    from filelock import FileLock, Timeout  # noqa: PLC0415 - slow to import
+
+    for stale in parent.glob(f"{prefix}*/"):
+        with suppress(Timeout, OSError):
+            with FileLock(stale / "lock", timeout=0):
+                pass
+            shutil.rmtree(stale)
+    with TemporaryDirectory(dir=parent, prefix=prefix) as folder, FileLock(Path(folder, "lock")):
+        yield Path(folder)

@@ -11,9 +11,9 @@ from ..camera import OPENGL_FROM_OPENCV, is_rigid
 from ..crop import Crop
 from ..errors import UserError
 from ..path import CameraPath, Shot
-from ..scenes.documents import read_json, reading
 from ..scenes.extent import triple
 from .atomic import replacing
+from .documents import read_json, reading
 
 MADE_KEYFRAMES = 12  # taken from the frames of a file whose own cannot be read
 

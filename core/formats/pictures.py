@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 
 from ..errors import UserError
-from ..scenes.images import Pixels
 from .atomic import replacing
+from .photos import Pixels
 
 Add = Callable[[Pixels], None]
 VIDEOS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -58,7 +58,7 @@ def _video(file: Path, fps: float) -> Iterator[Add]:
 
     with replacing(file) as opened, av.open(opened, "w", VIDEOS[file.suffix.lower()]) as container:
         stream = container.add_stream("h264", Fraction(fps).limit_denominator(1001), {"crf": "17", "preset": "veryfast"})
-        codec = stream.codec_context
+        codec = stream.cctx
         codec.pix_fmt, codec.colorspace, codec.color_primaries, codec.color_trc = "yuv420p", 1, 1, 1
 
         def add(pixels: Pixels) -> None:

@@ -1,11 +1,12 @@
 """Splats in PLY: as Inria's release writes them, and as PlayCanvas compresses them."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ..camera import Array
 from ..constants import FARTHEST, Y0
@@ -52,14 +53,35 @@ def read_ply(path: Path) -> tuple[r.Rows, Array]:
         raise UserError(f"{path} holds {'a mesh' if meshed else 'a plain point cloud'}, not splats.")
     columns, flat = _columns(_higher(path, vertex.names)), "scale_2" not in vertex.names
     rows = ply.columns("vertex", ["scale_1" if flat and name == "scale_2" else name for name in columns])
+    if _marked_linear(ply, "opacit|alpha"):
+        rows[:, r.LOGITS] = logit(rows[:, r.LOGITS].clip(0, 1))
+    if _marked_linear(ply, "scale"):
+        rows[:, r.LOG_SCALES] = np.log(rows[:, r.LOG_SCALES])
     if flat:  # 2D Gaussians
         rows[:, 5] = rows[:, 3:5].min(1) - 7
+    if "filter_3D" in vertex.names:
+        _bake_filter(rows, ply.columns("vertex", ["filter_3D"]))
     if vertex.record and vertex.record["x"].itemsize == 8:
         means = ply.columns("vertex", columns[:3], np.float64)
         sample = means[np.isfinite(means).all(1)][:: len(means) // 4096 + 1]
         if len(sample) and np.abs(middle := np.median(sample, 0)).max() > FARTHEST * np.ptp(sample, axis=0).max():
             origin, rows[:, r.MEANS] = middle, means - middle
     return rows, origin
+
+
+def _marked_linear(ply: Ply, what: str) -> bool:
+    """Whether a comment says that it is stored after its activation: "opacity linear", "linear_opacity=1" and the like."""
+    between = r"([\W_]+(is|are|as|stored|space|encoding|activation|mode|format|type|representation|values?))*[\W_]*"
+    mark = re.compile(rf"({what})[a-z]*{between}linear|(^|[,;]\s*|with |is_)linear[\W_]*({what})(?![a-z]*\W+(0|false|no))")
+    return any(mark.search(comment) for comment in ply.comments)
+
+
+def _bake_filter(rows: r.Rows, deviations: np.ndarray) -> None:
+    """Mip-Splatting's 3D filter (Yu et al. 2024) widens each Gaussian and keeps its integral."""
+    widened = 0.5 * np.logaddexp(2 * rows[:, r.LOG_SCALES], 2 * np.log(np.abs(deviations)))
+    shrinkage = np.exp(np.nan_to_num(rows[:, r.LOG_SCALES] - widened, nan=0.0).sum(1, keepdims=True))
+    rows[:, r.LOGITS] = logit(expit(rows[:, r.LOGITS].astype(float)) * shrinkage)
+    rows[:, r.LOG_SCALES] = widened
 
 
 def write_ply(path: Path, rows: r.Rows, origin: Array) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import UserError
 from .atomic import replacing
+from .names import with_plain_nans
 
 LONGEST_HEADER = 1 << 20
 PIECE = 1 << 12  # rows at a time, which stay in the cache
@@ -42,6 +43,7 @@ class Ply:
     elements: dict[str, Element]
     text: bool
     start: int  # of the body, in bytes
+    comments: list[str]  # in lower case
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -70,7 +72,8 @@ class Ply:
             }
         except (IndexError, KeyError, ValueError, StopIteration):
             raise UserError(f"{path} has a PLY header that cannot be read.") from None
-        ply = cls(path, elements, order == "=", len(header) + len(end) + rest.find(b"\n") + 1)
+        comments = [" ".join(line[1:]).lower() for line in lines if line[:1] in (["comment"], ["obj_info"])]
+        ply = cls(path, elements, order == "=", len(header) + len(end) + rest.find(b"\n") + 1, comments)
         room = path.stat().st_size - ply.start + ply.text
         for name, element in elements.items():
             room -= element.count * (
@@ -84,6 +87,7 @@ class Ply:
         """An element's rows, a few thousand at a time."""
         with self.path.open("rb") as file:
             file.seek(self.start)
+            lines = (with_plain_nans(line.decode("latin-1")) for line in file)
             for key, element in self.elements.items():
                 if not element.record:
                     raise UserError(f"{self.path} has rows of {key} that cannot be read.")
@@ -94,7 +98,7 @@ class Ply:
                     count = min(PIECE, element.count - first)
                     try:
                         rows = (
-                            np.loadtxt(file, element.record, max_rows=count, ndmin=1)
+                            np.loadtxt(lines, element.record, max_rows=count, ndmin=1)
                             if self.text
                             else np.fromfile(file, element.record, count)
                         )

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image
 
 from ..errors import UserError
-from ..scenes.documents import reading
 from . import rows as r
+from .documents import reading
 
 LONGEST_META = 1 << 20
 

@@ -6,13 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..camera import Array, Camera
+from ..camera import Array
 from ..errors import UserError
-from ..scenes.documents import read_json, reading
-from ..scenes.files import in_natural_order
-from ..scenes.scene import View
 from . import rows as r
 from .dot_splat import read_dot_splat, write_dot_splat
+from .names import in_natural_order
 from .ply import read_ply, write_compressed, write_ply
 from .sog import read_sog
 from .spz import read_spz, write_spz
@@ -53,7 +51,7 @@ def read_splats(path: Path, flip: bool = False) -> SplatFile:
 
 def write_splats(path: Path, rows: r.Rows, origin: Array, tell: r.Tell) -> None:
     """In the format that the name ends in."""
-    if write := next((write for ending, write in WRITERS.items() if path.name.lower().endswith(ending)), None):
+    if write := WRITERS.get(ending_of(path)):
         if origin.any():
             raise UserError(f"{path.name} cannot hold map coordinates, which need doubles; write plain .ply.")
         write(path, rows, tell)
@@ -67,6 +65,8 @@ def splat_files_at(path: Path) -> list[Path]:
     """A file itself; the last iteration in an Inria output folder; a loose SOG; or a folder's numbered frames in order."""
     if path.is_file():
         return [path]
+    if frames := in_natural_order(path.glob("gaussian_pertimestamp/*.ply")):  # 4DGaussians' export
+        return frames
     if iterations := in_natural_order(list(path.glob("point_cloud/iteration_*/point_cloud.ply"))):
         return iterations[-1:]
     if (path / "meta.json").is_file() and any(path.glob("*.webp")):
@@ -77,14 +77,13 @@ def splat_files_at(path: Path) -> list[Path]:
     return files
 
 
-def inria_views(folder: Path) -> list[View]:
-    """The cameras that an Inria output folder lists. It has no photos."""
-    views = []
-    if (file := folder / "cameras.json").is_file():
-        with reading(str(file), "Inria"):
-            for each in read_json(file):
-                pose = np.vstack([np.column_stack([np.array(each["rotation"], float), each["position"]]), [0, 0, 0, 1]])
-                width, height = int(each["width"]), int(each["height"])
-                camera = Camera(pose, float(each["fx"]), float(each["fy"]), width / 2, height / 2, width, height)
-                views.append(View(str(each["img_name"]), file, camera))
-    return views
+def unread_motion(file: Path) -> Path | None:
+    """The network that moves these splats, if they are 4DGaussians' or Deformable-3DGS's. It is a pickle."""
+    iteration = file.absolute().parent
+    networks = (iteration / "deformation.pth", iteration.parent.parent / "deform" / iteration.name / "deform.pth")
+    return next(filter(Path.is_file, networks), None)
+
+
+def ending_of(path: Path) -> str:
+    """That of the splat format which a name asks for. Empty if it names none."""
+    return next((ending for ending in (*WRITERS, *EXTENSIONS) if path.name.lower().endswith(ending)), "")

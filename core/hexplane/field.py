@@ -98,6 +98,10 @@ class Field:
         voxel = self.voxel.updated(self.grid[:3], lambda points: self.opacity(points, times), self.settings.mask_above)
         return Field(self.kernels, self.settings, self.space, self.grid, voxel, self.held)
 
+    def unmasked(self) -> "Field":
+        voxel = Voxel(np.ones((2, 2, 2), bool), self.kernels.device)
+        return Field(self.kernels, self.settings, self.space, self.grid, voxel, self.held)
+
     def course(self, crop: Crop | None) -> Tensor:
         """The argument `space` of the formulas."""
         space = self.space

@@ -78,8 +78,8 @@ class Kernels:
         return loss, gate
 
     def compare(self, image: Tensor, photo: Tensor, terms: Tensor) -> tuple[Tensor, Tensor]:
-        """Mean |error|, 1 - SSIM and error² of image [3 or more, H, W] against photo [H, W, 4] of 8-bit RGBA, and the
-        gradient [3, H, W] of the loss that `loss_terms` set, valid until the next call. Ignored pixels count as equal."""
+        """Mean Huber loss, 1 - SSIM and error² of image [3 or more, H, W] against photo [H, W, 4] of 8-bit RGBA, and the
+        gradient [3, H, W] of the loss that `loss_terms` set, valid until the next call. Masked pixels count as zero."""
         height, width, _ = photo.shape
         if image.shape[1:] != (height, width) or len(image) < 3:
             raise ValueError(f"an image of shape {tuple(image.shape)} does not match a {width}×{height} photo")

@@ -62,6 +62,12 @@ class Method(Model, Protocol):
     def maintain(self, frames: Frames, clock: Clock) -> list[str]:
         """Whatever the schedule asks for between steps. Returns the names of the `actions` taken."""
 
+    def rewind(self, frames: Frames, clock: Clock) -> None:
+        """The schedule has gone back to here. Undo what it had done later, so that it can be done at the new pace."""
+
+    def cap(self, count: int) -> None:
+        """Add no Gaussians beyond this many. It takes no memory."""
+
     def actions(self) -> dict[str, Callable[[Clock], str]]:
         """What the user can have done now, by name. Each returns a sentence on what it did."""
 

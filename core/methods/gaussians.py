@@ -123,6 +123,9 @@ class Gaussians:
             return 4
         return 2 if clock.progress < self.settings.half_size_until else 1
 
+    def _degree(self, clock: Clock) -> int:
+        return min(clock.periods(self.settings.band_every), self.settings.sh_degree)
+
     def _rates(self, clock: Clock) -> list[float]:
         chosen, correction = self.settings, adam_terms(1, clock.step)[0]
         position = clock.decayed(correction * self.extent.scale, chosen.position_decay, chosen.cooldown)
@@ -140,7 +143,7 @@ class Gaussians:
             frames.expect(choose(frames, later := clock.ahead(LEAD)), self._reduction(later))
         if settings.random_background and clock.progress < settings.random_until and not frames.stand_against(background):
             background = tuple(clock.random("background").random(3).tolist())
-        degree = min(clock.periods(settings.band_every), settings.sh_degree)
+        degree = self._degree(clock)
         harmonics = 1 if clock.step % settings.harmonics_every else (degree + 1) ** 2
         inputs: dict[str, Tensor | np.ndarray | list[float]] = {
             "view": view_of(camera, background, self.extent.near(camera)),
@@ -200,6 +203,16 @@ class Gaussians:
             return ["densify", "reset opacity"]
         return ["densify"]
 
+    def rewind(self, frames: Frames, clock: Clock) -> None:
+        self._rounds = min(self._rounds, clock.periods(self.settings.densify_every))
+        self._resets = min(self._resets, clock.periods(self.settings.reset_every))
+        unused = HARMONICS + 3 * (self._degree(clock) + 1) ** 2
+        for part in Parameters.PARTS:
+            getattr(self._state, part)[:, unused:] = 0
+
+    def cap(self, count: int) -> None:
+        self.settings = replace(self.settings, max_gaussians=count)
+
     def actions(self) -> dict[str, Callable[[Clock], str]]:
         return {"densify": self.densify, "prune": self.prune, "reset opacity": self.reset_opacity}
 
@@ -231,7 +244,7 @@ class Gaussians:
         settings, scale = scheduled or replace(self.settings, prune_opacity=0.0, prune_cover=0.0), self.extent.scale
         rows, statistics = self._census()
         splats, largest = Splats.of_rows(rows), settings.prune_size * scale if scheduled and self._resets else inf
-        kept = density.survivors(splats, statistics, settings, largest)
+        kept = density.survivors(splats, statistics, settings, largest, clock.step - self._round_step)
         parents = density.parents(splats, statistics, kept, settings, not scheduled)
         large = splats.log_scales[parents].amax(1).exp() > settings.split_above * scale
 
@@ -255,7 +268,7 @@ class Gaussians:
         """Remove the faint, and any beyond the cap."""
         (rows, statistics), faint = self._census(), max(self.settings.prune_opacity, min(FAINT, self.settings.reset_to / 2))
         settings = replace(self.settings, prune_cover=0.0, prune_opacity=faint)
-        self._keep(density.survivors(Splats.of_rows(rows), statistics, settings, inf))
+        self._keep(density.survivors(Splats.of_rows(rows), statistics, settings, inf, 0))
         return f"Pruned from {len(rows):,} to {self.count:,} Gaussians."
 
     def reset_opacity(self, clock: Clock) -> str:

@@ -79,12 +79,22 @@ class Hexsplat:
         mine, newest = frames.outward[team.rank : joined : team.size], max(first, len(frames) // 16) // team.size
         return int(random.choice(mine[-newest:] if random.random() < FRONTIER else mine))
 
-    def learn(self, frames: Frames, clock: Clock) -> float:
+    def _span(self, frames: Frames, clock: Clock) -> tuple[float, float]:
+        """Of the times that are trained on."""
         if clock.progress >= self._gaussians.settings.widen_until:
-            self._motion.widen(0.0, 1.0)
-        else:
-            times = frames.times[frames.outward[: self._joined(frames, clock)[1]]]
-            self._motion.widen(float(times.min()), float(times.max()))
+            return 0.0, 1.0
+        times = frames.times[frames.outward[: self._joined(frames, clock)[1]]]
+        return float(times.min()), float(times.max())
+
+    def rewind(self, frames: Frames, clock: Clock) -> None:
+        self._gaussians.rewind(frames, clock)
+        self._motion.narrow(*self._span(frames, clock))
+
+    def cap(self, count: int) -> None:
+        self._gaussians.cap(count)
+
+    def learn(self, frames: Frames, clock: Clock) -> float:
+        self._motion.widen(*self._span(frames, clock))
         self._motion.house(self.steps)
         return self._gaussians.learn_view(frames, self.choose_view, clock, self._motion)
 
@@ -100,7 +110,7 @@ class Hexsplat:
         try:
             if done := change(clock):
                 self._bind(clock)
-        except Exception:
+        except BaseException:
             for part, attributes in before:
                 vars(part).update(attributes)
             raise

@@ -123,6 +123,13 @@ class Motion:
                 plane[end + 1 :] = plane[end]
         self.window = (min(low, self.window[0]), max(high, self.window[1]))
 
+    def narrow(self, low: float, high: float) -> None:
+        """Forget the motion outside this span."""
+        if self.window[0] < low or high < self.window[1]:
+            self.window = (low, high)
+            self.widen(0.0, 1.0)
+            self.window = (low, high)
+
     def _moment(self, time: float) -> list[float]:
         return [min(max(time, self.window[0]), self.window[1])]
 

@@ -167,6 +167,17 @@ class Radiance:
             self.actions()[name](clock)
         return due
 
+    def rewind(self, frames: Frames, clock: Clock) -> None:
+        level, masks = (bisect_right(marks, clock.progress) for marks in (self._settings.grow_at, self._settings.mask_at))
+        if masks < self._masks:  # a mask only ever shrinks
+            self.field, self._masks = self.field.unmasked(), masks
+        if level < self._level:
+            self._regrid(level, clock)
+        self.steps.forget()
+
+    def cap(self, count: int) -> None:
+        """It has no Gaussians."""
+
     def actions(self) -> dict[str, Callable[[Clock], str]]:
         return {"update mask": self.update_mask, "grow grid": self.grow_grid}
 
@@ -179,10 +190,13 @@ class Radiance:
     def grow_grid(self, clock: Clock) -> str:
         if self._level == len(self._settings.grow_at):
             return f"The grid is already at its last size, {'×'.join(map(str, self.field.grid))}."
-        self.field = self.field.regridded(grid_at(self.field.space, self._settings, self._last_times, self._level + 1))
-        self._level, self._grown_at = self._level + 1, clock.step
-        self.steps.forget()
+        self._regrid(self._level + 1, clock)
         return f"The grid is now {'×'.join(map(str, self.field.grid))}."
+
+    def _regrid(self, level: int, clock: Clock) -> None:
+        self.field = self.field.regridded(grid_at(self.field.space, self._settings, self._last_times, level))
+        self._level, self._grown_at = level, clock.step
+        self.steps.forget()
 
 
 def roughness_gradient(depths: Tensor, scale: float) -> Tensor:

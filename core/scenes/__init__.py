@@ -9,7 +9,8 @@ import numpy as np
 from ..errors import UserError
 from . import colmap, llff, nerfies, panoptic, transforms
 from .extent import Triple, origin_for
-from .scene import Scene, View, instants
+from .repairs import repaired, with_unplaced_noted
+from .scene import Scene, instants
 
 DEMO = Path(__file__).parents[2] / "assets" / "demo"
 
@@ -32,43 +33,42 @@ def open_scene(folder: Path | str, holdout: int | None = None, origin: Triple | 
             if folder.exists()
             else f"{folder} does not exist."
         )
+    next(folder.iterdir(), None)  # one that may not be read is not to pass for empty
     if not (layout := layout_of(folder)):
         signs = "transforms JSON, COLMAP model, poses_bounds.npy, dataset.json or train_meta.json"
         raise UserError(f"{folder} is in no known layout: it has no {signs}; 'hexsplat prepare' finds cameras for photos.")
-    scene = layout.load(folder)
+    # The split and the times are of all the views that are listed, so a missing image does not change the others'.
+    scene = _in_unit_time(_held_out(with_unplaced_noted(layout.load(folder)), holdout))
+    finite = np.isfinite(scene.points + scene.colours).all(1)
+    skipped = [view.name for view in scene.views if view.missing]
+    scene = scene.with_views(lambda view: None if view.missing else view)
+    scene = replace(scene, points=scene.points[finite], colours=scene.colours[finite], skipped=skipped)
     if not scene.train:
-        example = f" (such as {scene.skipped[0]})" if scene.skipped else ""
-        raise UserError(f"{folder} has no readable training image{example}.")
-    scene = _normalised(scene, origin or origin_for(np.array([view.camera.eye for view in scene.train])))
-    if holdout and not scene.test:
-        test = sorted(scene.train, key=lambda view: view.name)[::holdout]
-        held = set(test)
-        scene = replace(scene, train=[view for view in scene.train if view not in held], test=test)
-        if not scene.train:
+        if holdout and scene.test and not skipped:
             raise UserError(f"--holdout {holdout} leaves {folder} no view to train on.")
-    return scene
+        raise UserError(f"{folder} has no readable training image{f' (such as {skipped[0]})' if skipped else ''}.")
+    scene = repaired(scene)
+    return _measured_from(scene, origin or origin_for(np.array([view.camera.eye for view in scene.train])))
 
 
-def _normalised(scene: Scene, origin: Triple) -> Scene:
-    """With the times of all splits taken to 0 to 1 by one map, and without points that are not finite."""
-    times, finite = instants(scene.views), np.isfinite(scene.points + scene.colours).all(1)
+def _held_out(scene: Scene, holdout: int | None) -> Scene:
+    if not holdout or any(not view.missing for view in scene.test):
+        return scene
+    test = sorted(scene.train, key=lambda view: view.name)[::holdout]
+    held = set(test)
+    return replace(scene, train=[view for view in scene.train if view not in held], test=scene.test + test)
 
-    def moved(views: list[View]) -> list[View]:
-        if not any(origin) and times[0] == 0 and times[-1] in (0, 1):
-            return views
-        span = times[-1] - times[0] or 1
-        return [
-            replace(view, time=(view.time - times[0]) / span, camera=view.camera.moved(np.negative(origin)))
-            for view in views
-        ]
 
-    train, val, test = map(moved, (scene.train, scene.val, scene.test))
-    return replace(
-        scene,
-        train=train,
-        val=val,
-        test=test,
-        points=scene.points[finite] - origin,
-        colours=scene.colours[finite],
-        origin=origin,
-    )
+def _in_unit_time(scene: Scene) -> Scene:
+    """With the times of all splits taken to 0 to 1 by one map."""
+    times = instants(scene.views)
+    if not times or (times[0] == 0 and times[-1] in (0, 1)):
+        return scene
+    span = times[-1] - times[0] or 1
+    return scene.with_views(lambda view: replace(view, time=(view.time - times[0]) / span))
+
+
+def _measured_from(scene: Scene, origin: Triple) -> Scene:
+    if any(origin):
+        scene = scene.with_views(lambda view: replace(view, camera=view.camera.moved(np.negative(origin))))
+    return replace(scene, points=scene.points - origin, origin=origin)

@@ -14,9 +14,10 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..errors import UserError
+from ..formats.photos import Pixels
 from ..memory import free_bytes, zeros
 from ..settings import RunSettings
-from .images import Pixels, reduce
+from .images import reduce
 from .scene import View
 from .store import Store
 

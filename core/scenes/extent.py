@@ -80,6 +80,18 @@ class Extent:
         )
 
 
+def convergence(cameras: list[Camera]) -> Array | None:
+    """The point nearest to all optical axes, if the cameras clearly look at one."""
+    eyes = np.array([camera.eye for camera in cameras])
+    forwards = np.array([camera.axes[2] for camera in cameras])
+    across = np.eye(3) - forwards[:, :, None] * forwards[:, None]
+    if np.linalg.eigvalsh(across.mean(0))[0] < 0.03:  # the axes are within 10° of parallel
+        return None
+    focus = np.linalg.solve(across.sum(0), np.einsum("nij,nj->i", across, eyes))
+    depths = ((focus - eyes) * forwards).sum(1)
+    return focus if np.percentile(depths / np.linalg.norm(focus - eyes, axis=1).clip(1e-30), 25) > 0.9 else None
+
+
 def origin_for(eyes: Array) -> Triple:
     """Zero, unless the cameras are in map coordinates."""
     middle, spread = eyes.mean(0), np.ptp(eyes, axis=0).max()

@@ -6,19 +6,15 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp")
+from ..formats.photos import EXTENSIONS
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def images_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in EXTENSIONS)
-
-
-def in_natural_order(paths: list[Path]) -> list[Path]:
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix()))
 
 
 def reduction_of(folder: Path) -> int:
@@ -39,21 +35,30 @@ class Finder:
         self._listings: dict[Path, tuple[set[str], dict[str, str]]] = {}
         self._folders: dict[tuple[Path, PurePosixPath], Path] = {}
 
-    def _entry(self, folder: Path, name: str) -> str | None:
+    def _listing(self, folder: Path) -> tuple[set[str], dict[str, str]]:
         if folder not in self._listings:
             names: list[str] = []
             with suppress(OSError, ValueError):
                 names = sorted(os.listdir(folder))  # noqa: PTH208 - only the names are wanted
-            self._listings[folder] = set(names), {_plain(each): each for each in names}
-        exact, plain = self._listings[folder]
-        return name if name in exact else plain.get(_plain(name))
+            self._listings[folder] = set(names), {plain(each): each for each in names}
+        return self._listings[folder]
+
+    def names_in(self, folder: Path) -> list[str]:
+        return sorted(self._listing(folder)[0])
+
+    def _entry(self, folder: Path, name: str) -> str | None:
+        exact, forgiving = self._listing(folder)
+        return name if name in exact else forgiving.get(plain(name))
+
+    def folder(self, root: Path, name: str) -> Path:
+        return self._folder(root, PurePosixPath(name))
 
     def _folder(self, root: Path, relative: PurePosixPath) -> Path:
         if (root, relative) not in self._folders:
             folder = root
             for part in relative.parts:
                 folder /= self._entry(folder, part) or part
-                if _plain(part) in ("images", "masks"):
+                if plain(part) in ("images", "masks"):
                     folder = fullest_folder(folder)
             self._folders[root, relative] = folder
         return self._folders[root, relative]

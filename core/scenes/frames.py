@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cached_property
+from math import prod
 from mmap import PAGESIZE
 from statistics import fmean
 from threading import Event
@@ -15,32 +16,20 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..errors import UserError
-from ..memory import pinned
+from ..formats.photos import Pixels
+from ..memory import free_bytes, pinned
 from ..settings import RunSettings
 from ..team import Team
 from .cache import Budget, Cache
-from .images import IGNORED, Pixels, decode, develop, reduce
+from .images import decode_each, reduce
+from .lenses import IGNORED
 from .scene import View, instants
-from .videos import video_frames
 
 SMALLEST_SIDE = 32  # pixels; the warm-up reduces no further
 SAMPLED = 12  # photos that say whether a capture has transparency
 BACKDROP_SAMPLED, BACKDROP_LEVELS, BACKDROP_SHARE = 4, 3, 0.1  # photos; how near to its colour; of their pixels
+DECODING_BYTES, DECODING_BUDGET = 10, 2e9  # for each pixel of a file while it is decoded, and for all threads
 LEAD = 4  # steps between asking for a photo that is not on the device and needing it
-
-
-def _decoded(views: dict[int, View], downscale: int) -> Iterator[tuple[int, Pixels | None]]:
-    """Of one image, or of frames of one video. None is for a file that is damaged or ends early."""
-    wanted = {view.frame: index for index, view in views.items() if view.frame is not None}
-    if not wanted:
-        yield from ((index, decode(view, downscale)) for index, view in views.items())
-        return
-    for number, frame in video_frames(views[next(iter(views))].path, min(wanted)):
-        if (index := wanted.pop(number, None)) is not None:
-            yield index, develop(views[index], np.ascontiguousarray(frame.to_ndarray(format="rgba")), downscale)
-        if not wanted:
-            return
-    yield from ((index, None) for index in wanted.values())
 
 
 class Frames:
@@ -76,7 +65,9 @@ class Frames:
         self._reduced: dict[int, tuple[int, Tensor]] = {}
         self._coming: dict[tuple[int, int], Future[Tensor]] = {}
         self._backdrops: dict[tuple[float, float, float], bool] = {}
-        self._threads = max((os.cpu_count() or 1) // team.on_this_machine, 1)
+        decoding = DECODING_BYTES * max(prod(view.size) for view in views)
+        affordable = int(min(DECODING_BUDGET, free_bytes(torch.device("cpu")) / 4) / decoding)
+        self._threads = max(min(os.cpu_count() or 1, affordable) // team.on_this_machine, 1)
         self._filler, self._closed = ThreadPoolExecutor(self._threads, "decoder"), Event()
         self._fetcher = ThreadPoolExecutor(min(self._threads, LEAD), "fetcher")
 
@@ -121,7 +112,7 @@ class Frames:
 
     def _decode(self, indices: list[int]) -> Iterator[Pixels]:
         """Of one file, into the cache. Two threads may do the same photo, and then write the same bytes."""
-        for index, pixels in _decoded({index: self.views[index] for index in indices}, self._downscale):
+        for index, pixels in decode_each({index: self.views[index] for index in indices}, self._downscale):
             shape = (self.cameras[index].height, self.cameras[index].width, 4)
             if pixels is None or pixels.shape != shape:
                 self.damaged[index], pixels = self.views[index].name, np.full(shape, (255, 255, 255, 0), np.uint8)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..camera import Array
+from ..camera import Array, same_shape
 from ..errors import UserError
+from ..formats.documents import read_array, reading
 from ..formats.ply_tables import read_cloud
-from .documents import read_array, reading
+from ..formats.videos import video_header
 from .files import fullest_folder, images_in
+from .masks import without_masks
 from .scene import Lens, Scene, View
-from .videos import video_header
 from .views import Views, check_count, radial_lens, view_of
 
 POSES = "poses_bounds.npy"
@@ -33,7 +34,7 @@ def _camera(row: Array) -> tuple[Array, Lens]:
 
 def load(folder: Path) -> Scene:
     rows, videos, images = read_array(folder / POSES, 17), sorted(folder.glob("cam*.mp4")), fullest_folder(folder / "images")
-    paths = videos or images_in(images)
+    paths = videos or without_masks(images_in(images), images)
     if len(paths) != len(rows):
         found = f"{folder} has {len(videos)} videos" if videos else f"{images} has {len(paths)} images"
         raise UserError(f"{folder / POSES} has {len(rows)} poses, but {found}.")
@@ -42,9 +43,9 @@ def load(folder: Path) -> Scene:
     depths = (near, far) if 0 < near < far < np.inf else None
     if videos:
         return _video_scene(folder, videos, cameras, depths)
-    views = Views()
-    made = [view for path, camera in zip(paths, cameras, strict=True) for view in views.make(images, path.name, *camera)]
-    return Scene(folder, "llff", made, depths=depths, skipped=views.skipped)
+    views = Views(folder)
+    made = [views.make(images, path.name, *camera) for path, camera in zip(paths, cameras, strict=True)]
+    return Scene(folder, "llff", made, depths=depths, calibration=folder / POSES)
 
 
 def _video_scene(
@@ -52,12 +53,13 @@ def _video_scene(
 ) -> Scene:
     """As long as the shortest video. cam00 is the test camera."""
     headers = list(map(video_header, videos))
-    length = min(header[2] for header in headers)
+    length = min(header.frames for header in headers)
     check_count(range(length * len(videos)), folder)
     train: list[View] = []
     test: list[View] = []
-    for path, (width, height, _), camera in zip(videos, headers, cameras, strict=True):
-        first = view_of(path.stem, path, (width, height), *camera)
+    for path, header, (pose, lens) in zip(videos, headers, cameras, strict=True):
+        size = header.size if same_shape(header.size, (lens.width, lens.height)) else header.shown_size
+        first = view_of(path.stem, path, size, pose, lens)
         split = test if path.stem == "cam00" and len(videos) > 1 else train
         split += (replace(first, name=f"{path.stem}/{k:04}", time=k, frame=k) for k in range(length))
     points, colours = read_cloud(next(folder.glob("points3D*.ply"), None))

@@ -1,10 +1,11 @@
 """The layout of Nerfies, HyperNeRF and DyCheck: dataset.json, and a camera file for each image. Raw units are kept."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from .documents import read_array, read_json, reading
+from ..formats.documents import read_array, read_json, reading
 from .scene import Scene, View
 from .views import Views, check_count, radial_lens
 
@@ -31,10 +32,12 @@ def load(folder: Path) -> Scene:
     train, test, split = _splits(folder)
     check_count(train + test, folder / "dataset.json")
     sizes = [size.name for size in folder.glob("rgb/*x/") if size.name[:-1].isdecimal() and any(size.iterdir())]
-    size, views = min(sizes, key=lambda name: int(name[:-1]), default="1x"), Views()
+    size = min(sizes, key=lambda name: int(name[:-1]), default="1x")
+    views = Views(folder, mask_conventions=False)
+    is_dycheck = (folder / "splits").is_dir() or (folder / "extra.json").is_file()
     metadata = read_json(folder / "metadata.json") if (folder / "metadata.json").is_file() else None
 
-    def make(name: str) -> list[View]:
+    def make(name: str) -> View:
         with reading(f"{folder / 'metadata.json'}", "Nerfies"):
             time = float(metadata[name].get("time_id", metadata[name].get("warp_id", 0))) if metadata else 0.0
         with reading(str(file := folder / f"camera/{name}.json"), "Nerfies"):
@@ -48,10 +51,9 @@ def load(folder: Path) -> Scene:
                 width, height, (focal, focal * camera.get("pixel_aspect_ratio", 1), cx, cy), k1, k2, p1, p2, k3
             )
             pose = np.vstack([np.column_stack([np.array(camera["orientation"], float).T, camera["position"]]), [0, 0, 0, 1]])
-            return views.make(
-                folder, name, pose, lens, time, views.finder.find(folder, f"covisible/{size}/{split}/{name}"), f"rgb/{size}"
-            )
+            mask = views.finder.find(folder, f"covisible/{size}/{split}/{name}")
+            return replace(views.make(folder, name, pose, lens, time, mask, f"rgb/{size}"), alpha_masks=is_dycheck)
 
     points = read_array(folder / "points.npy", 3) if (folder / "points.npy").is_file() else np.empty((0, 3))
-    one, other = ([view for name in names for view in make(str(name))] for names in (train, test))
-    return Scene(folder, "nerfies", one, [], other, points, np.full_like(points, 0.5), skipped=views.skipped)
+    one, other = ([make(str(name)) for name in names] for names in (train, test))
+    return Scene(folder, "nerfies", one, [], other, points, np.full_like(points, 0.5), calibration=folder / "camera")

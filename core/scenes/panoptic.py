@@ -7,7 +7,7 @@ import numpy as np
 
 from ..camera import Array
 from ..errors import UserError
-from .documents import read_json, reading
+from ..formats.documents import read_json, reading
 from .scene import Scene, View
 from .views import Views, check_count, radial_lens
 
@@ -17,10 +17,10 @@ def detect(folder: Path) -> bool:
 
 
 def load(folder: Path) -> Scene:
-    views = Views()
+    views = Views(folder, mask_conventions=False)
     train, test = (_split(folder / f"{name}_meta.json", views) for name in ("train", "test"))
     cloud = _cloud(folder / "init_pt_cld.npz")
-    return Scene(folder, "panoptic", train, [], test, cloud[:, :3], cloud[:, 3:], skipped=views.skipped)
+    return Scene(folder, "panoptic", train, [], test, cloud[:, :3], cloud[:, 3:], calibration=folder / "train_meta.json")
 
 
 def _split(file: Path, views: Views) -> list[View]:
@@ -32,9 +32,8 @@ def _split(file: Path, views: Views) -> list[View]:
         for instant, cameras in enumerate(zip(content["fn"], content["k"], content["w2c"], strict=True)):
             for name, ((fx, _, cx), (_, fy, cy), _), camera_from_world in zip(*cameras, strict=True):
                 pose = np.linalg.inv(np.array(camera_from_world, float).reshape(4, 4))
-                made += views.make(
-                    file.parent, name, pose, radial_lens(content["w"], content["h"], (fx, fy, cx, cy)), instant, under="ims"
-                )
+                lens = radial_lens(content["w"], content["h"], (fx, fy, cx, cy))
+                made.append(views.make(file.parent, name, pose, lens, instant, under="ims"))
     return made
 
 

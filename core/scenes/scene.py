@@ -1,8 +1,9 @@
 """What every dataset layout is read into."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..errors import UserError
 
 SPLITS = ("train", "val", "test")
 MOST_VIEWS = 200_000
+ONE_FOCAL_LENGTH = ("SIMPLE_", "RADIAL")  # prefixes of the lens models whose parameters start f, cx, cy
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,20 @@ class Lens:
     width: int
     height: int
     parameters: tuple[float, ...]
+
+    @property
+    def intrinsics(self) -> tuple[float, ...]:
+        """fx, fy, cx and cy."""
+        return (self.parameters[0], *self.parameters[:3]) if self.model.startswith(ONE_FOCAL_LENGTH) else self.parameters[:4]
+
+    def scaled(self, x: float, y: float) -> Self:
+        """With its focal lengths and principal point multiplied, and the same width and height."""
+        fx, fy, cx, cy = self.intrinsics
+        if self.model in ("PINHOLE", "SIMPLE_PINHOLE"):
+            return replace(self, model="PINHOLE", parameters=(fx * x, fy * y, cx * x, cy * y))
+        if self.model.startswith(ONE_FOCAL_LENGTH):
+            return replace(self, parameters=(fx * ((x + y) / 2), cx * x, cy * y, *self.parameters[3:]))
+        return replace(self, parameters=(fx * x, fy * y, cx * x, cy * y, *self.parameters[4:]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +49,13 @@ class View:
     mask: Path | None = None  # says which pixels to ignore
     turned: bool = False  # the calibration is of the image as its EXIF rotation shows it
     frame: int | None = None  # if `path` is a video
+    alpha_masks: bool = False  # the image's alpha says which pixels to ignore, and not which are transparent
+    missing: bool = False  # the image is, or is unreadable; only a layout's `load` gives such views
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Of the image, before undistortion."""
+        return (self.lens.width, self.lens.height) if self.lens else (self.camera.width, self.camera.height)
 
     def __post_init__(self) -> None:
         camera = self.camera
@@ -58,6 +81,9 @@ class Scene:
     depths: tuple[float, float] | None = None  # of the nearest and farthest content, if the layout states them
     skipped: list[str] = field(default_factory=list)  # images that are missing or unreadable
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)  # in the files' coordinates, of the ones here
+    calibration: Path | None = None  # the file that describes the lenses
+    unplaced: int = 0  # photos that have no camera
+    notes: list[str] = field(default_factory=list)  # sentences on what was repaired or left out
 
     @property
     def has_photos(self) -> bool:
@@ -67,13 +93,22 @@ class Scene:
     def views(self) -> list[View]:
         return self.train + self.val + self.test
 
+    def with_views(self, change: Callable[[View], View | None]) -> Self:
+        """With each view changed, or left out."""
+        train, val, test = (list(filter(None, map(change, split))) for split in (self.train, self.val, self.test))
+        return replace(self, train=train, val=val, test=test)
+
 
 def instants(views: Iterable[View]) -> list[float]:
     return sorted({view.time for view in views})
 
 
+def listing(names: Iterable[str]) -> str:
+    names = sorted(set(names))
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
 def skipped_warning(names: Iterable[str]) -> str:
     """Empty if no image was skipped."""
-    names = sorted(set(names))
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-    return f"Skipped {len(names)} missing or unreadable image{'s' * (len(names) > 1)}: {listed}." if names else ""
+    names = set(names)
+    return f"Skipped {len(names)} missing or unreadable image{'s' * (len(names) > 1)}: {listing(names)}." if names else ""

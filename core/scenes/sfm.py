@@ -1,56 +1,42 @@
 """Finding cameras for plain photos or a video, and points for cameras that have none."""
 
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from ..camera import Array, Camera
 from ..errors import UserError
+from ..formats.atomic import scratch_folder
+from ..formats.photos import Pixels
 from .colmap import TIMES
 from .colmap_files import file_of, read_images
-from .files import EXTENSIONS, in_natural_order
-from .images import Pixels, header_of, read_image
-from .videos import VIDEO_EXTENSIONS, video_frames, video_header
+from .footage import Report, Still, is_video, photos_in, stills_of_photos, stills_of_video
 
-Report = Callable[[float], None]  # may raise, to cancel
 FRAMES, MOST_PHOTOS = 150, 5000
 HEARTBEAT = 0.2  # seconds between reports
+COPYING = 0.1  # share of the work
 
 
-def photos_in(folder: Path) -> list[Path]:
-    """Its own, or else those one folder down."""
-    for pattern in ("[!.]*", "[!.]*/[!.]*"):
-        if found := [path for path in folder.glob(pattern) if path.suffix.lower() in EXTENSIONS]:
-            return in_natural_order(found)
-    return []
-
-
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_EXTENSIONS and path.is_file()
-
-
-def _run(job: dict[str, Any], report: Report) -> None:
-    worker, share = Path(__file__).with_name("sfm_worker.py"), [0.0]
-    with tempfile.TemporaryDirectory() as work, Path(work, "errors").open("w+") as errors:
+def _run(job: dict[str, Any], folder: Path, report: Report) -> None:
+    """In a temporary folder, which the worker removes if this process is killed."""
+    command, share = [sys.executable, "-P", str(Path(__file__).with_name("sfm_worker.py"))], [0.0]
+    with (folder / "errors").open("w+", errors="replace") as errors:
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors, "text": True}
         with (
-            subprocess.Popen([sys.executable, "-P", worker], start_new_session=True, **pipes) as child,
+            subprocess.Popen(command, cwd=folder, start_new_session=True, **pipes) as child,
             ThreadPoolExecutor(1) as reader,
         ):
             try:
-                print(json.dumps(job | {"work": work}), file=child.stdin, flush=True)
+                print(json.dumps(job), file=child.stdin, flush=True)
                 reading = reader.submit(share.extend, map(float, child.stdout or ()))
                 while not reading.done():
                     report(share[-1])
@@ -61,28 +47,12 @@ def _run(job: dict[str, Any], report: Report) -> None:
                 child.kill()
         if child.returncode:
             errors.seek(0)
-            raise UserError(
-                f"pycolmap failed: {(errors.read().strip() or f'it ended with {child.returncode}').splitlines()[-1]}"
-            )
+            cause = errors.read().strip() or f"it ended with {child.returncode}"
+            raise UserError(f"pycolmap failed: {cause.splitlines()[-1]}")
 
 
-def sharpness(grey: np.ndarray) -> float:
-    return float(ndimage.laplace(grey.astype(np.float32)).var())
-
-
-def _sharp_frames(video: Path, wanted: int, report: Report) -> Iterator[tuple[Image.Image, float]]:
-    """The sharpest of each of `wanted` equal stretches, upright, with its time."""
-    width, height, length = video_header(video)
-    shrink = max(max(width, height) // 640, 1)
-    for _, stretch in groupby(video_frames(video), lambda numbered: numbered[0] * wanted // max(length, 1)):
-        grey = {"width": width // shrink, "height": height // shrink, "format": "gray"}
-        number, frame = max(stretch, key=lambda numbered: sharpness(numbered[1].to_ndarray(**grey)))
-        report(min(number / max(length, 1), 1))
-        yield frame.to_image().rotate(frame.rotation, expand=True), frame.time or 0.0
-
-
-def prepare(source: Path, out: Path, report: Report = lambda share: None, frames: int = FRAMES, moving: bool = False) -> str:
-    """Make a COLMAP scene, whole or not at all, and say how many images were placed. `frames` is of a video."""
+def _checked_photos(source: Path, out: Path, frames: int, moving: bool) -> list[Path]:
+    """None for a video."""
     photos = photos_in(source) if source.is_dir() else []
     if not (photos or is_video(source)):
         raise UserError(
@@ -96,55 +66,58 @@ def prepare(source: Path, out: Path, report: Report = lambda share: None, frames
         raise UserError(f"{out} already exists; choose another --out.")
     if out.resolve().is_relative_to(source.resolve()):
         raise UserError(f"--out {out} is inside the folder of photos, which is never written to.")
+    return photos
+
+
+def _by_lens(stills: list[Still]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for still in stills:
+        groups[still.lens].append(still.name)
+    return list(groups.values())
+
+
+def prepare(
+    source: Path | str, out: Path | str, report: Report = lambda share: None, frames: int = FRAMES, moving: bool = False
+) -> str:
+    """Make a COLMAP scene, whole or not at all, and say how many images were placed. `frames` is of a video."""
+    source, out = Path(source), Path(out)
+    photos = _checked_photos(source, out, frames, moving)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".preparing-") as work:
-        (images := Path(work, "scene", "images")).mkdir(parents=True)
-        times: dict[str, float] = {}
-        for number, photo in enumerate(photos):
-            report(0.1 * number / len(photos))
-            if name := _copy_upright(photo, images, photo.relative_to(source).as_posix()):
-                times[name] = 0.0
-        for image, time in () if photos else _sharp_frames(source, frames, lambda share: report(0.1 * share)):
-            image.save(images / (name := f"{len(times):05}.jpg"), quality=97, subsampling=0)
-            times[name] = time
-        model = images.with_name("sparse") / "0"
-        job = {"task": "reconstruct", "images": str(images), "names": list(times), "out": str(model), "video": not photos}
-        job["sift"] = {"peak_threshold": 0.004}  # compression flattens faint texture
-        job["one_camera"] = len({header_of(images / name) for name in times}) == 1
-        _run(job, lambda share: report(0.1 + 0.9 * share))
+    with scratch_folder(out.parent, ".preparing-") as work:
+        scene = work / "scene"
+        (scene / "images").mkdir(parents=True)
+        if photos:
+            stills = list(stills_of_photos(source, photos, scene, lambda share: report(COPYING * share)))
+        else:
+            stills = list(stills_of_video(source, frames, scene, lambda share: report(COPYING * share)))
+        job = {
+            "task": "reconstruct",
+            "lenses": _by_lens(stills),
+            "masked": [still.name for still in stills if still.masked],
+            "sift": {"peak_threshold": 0.004},  # compression flattens faint texture
+        }
+        _run(job, work, lambda share: report(COPYING + (1 - COPYING) * share))
+        model = scene / "sparse" / "0"
         if not file_of(model / "images") or (placed := len(read_images(model))) < 3:
             raise UserError(f"No cameras were found for {source}: its images need texture, overlap and a camera that moves.")
         if moving:
-            images.with_name(TIMES).write_text(json.dumps(times, indent=1))
+            (scene / TIMES).write_text(json.dumps({still.name: still.time for still in stills}, indent=1))
         with suppress(FileNotFoundError):
             out.rmdir()
-        images.parent.rename(out)
-    return f"Placed {placed} of {len(photos) or len(times)} images."
-
-
-def _copy_upright(photo: Path, images: Path, name: str) -> str | None:
-    """JPEG files that need no turning are copied, with the focal length in their EXIF. Returns the copy's name."""
-    (images / name).parent.mkdir(exist_ok=True)
-    if not (size := header_of(photo)):
-        return None
-    if photo.suffix.lower() in (".jpg", ".jpeg") and size == header_of(photo, turned=True):
-        shutil.copyfile(photo, images / name)
-        return name
-    if image := read_image(photo, turned=True):
-        name = name if name.lower().endswith(".png") else f"{name}.png"
-        image.save(images / name, compress_level=1)
-    return name if image else None
+        scene.rename(out)
+    return f"Placed {placed} of {len(photos) or len(stills)} images."
 
 
 def triangulate(shots: list[tuple[Camera, Pixels]], report: Report = lambda share: None) -> tuple[Array, Array]:
     """Points that photos of one instant agree on, and their colours."""
     with tempfile.TemporaryDirectory() as folder:
-        names, cameras = [f"{k}.bmp" for k in range(len(shots))], []
-        for name, (camera, pixels) in zip(names, shots, strict=True):
-            Image.fromarray(pixels).convert("RGB").save(Path(folder, name))
+        images, cameras = Path(folder, "scene", "images"), {}
+        images.mkdir(parents=True)
+        for number, (camera, pixels) in enumerate(shots):
+            Image.fromarray(pixels).convert("RGB").save(images / (name := f"{number}.bmp"))
             pose = np.linalg.inv(camera.world_from_camera)[:3].tolist()
-            cameras.append({"intrinsics": [camera.fx, camera.fy, camera.cx, camera.cy], "camera_from_world": pose})
-        job = {"task": "triangulate", "images": folder, "names": names, "cameras": cameras, "out": f"{folder}/points.npy"}
-        _run(job | {"sift": {"max_num_features": 2048, "peak_threshold": 0.002}}, report)
+            cameras[name] = {"intrinsics": [camera.fx, camera.fy, camera.cx, camera.cy], "camera_from_world": pose}
+        job = {"task": "triangulate", "lenses": [[name] for name in cameras], "masked": [], "cameras": cameras}
+        _run(job | {"sift": {"max_num_features": 2048, "peak_threshold": 0.002}}, Path(folder), report)
         cloud = np.load(f"{folder}/points.npy")
     return cloud[:, :3], cloud[:, 3:] / 255

@@ -14,10 +14,10 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ..errors import UserError, sentence_of
-from .images import Pixels
+from ..formats.photos import Pixels
 from .scene import View
 
-EDITION = 1  # raise it when a file would hold other bytes
+EDITION = 2  # raise it when a file would hold other bytes
 SPARED = 2 * 10**9  # bytes of the disk that are left free
 
 
@@ -32,7 +32,8 @@ class Store:
         return user_cache_path("hexsplat", appauthor=False) / "frames"
 
     def file_of(self, view: View, downscale: int) -> Path:
-        sources = (EDITION, self._stamp(view.path), view.frame, self._stamp(view.mask), view.lens, view.turned, downscale)
+        files = (self._stamp(view.path), view.frame, self._stamp(view.mask))
+        sources = (EDITION, *files, view.size, view.lens, view.turned, view.alpha_masks, downscale)
         return self.folder / f"{hashlib.sha256(repr(sources).encode()).hexdigest()[:32]}.rgba"
 
     def contents(self) -> dict[Path, int]:

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..camera import OPENGL_FROM_OPENCV, Array
 from ..errors import UserError
+from ..formats.documents import read_json, reading
 from ..formats.ply_tables import read_cloud
-from .documents import read_json, reading
 from .files import reduction_of
 from .scene import SPLITS, Lens, Scene, View, instants
 from .views import Views, check_count, radial_lens
@@ -27,7 +27,8 @@ def detect(folder: Path) -> bool:
 
 
 def load(folder: Path) -> Scene:
-    views, files = Views(), [folder / f"transforms_{split}.json" for split in SPLITS]
+    files = [folder / f"transforms_{split}.json" for split in SPLITS]
+    views = Views(folder, mask_conventions=not files[0].is_file())
     if files[0].is_file():
         contents: list[Any] = [read_json(file) if file.is_file() else {"frames": []} for file in files]
         train, val, test = (_frames(*each, views) for each in zip(files, contents, strict=True))
@@ -38,7 +39,7 @@ def load(folder: Path) -> Scene:
     with reading(str(file), "NeRF"):
         cloud = content.get("ply_file_path") and views.finder.find(folder, content["ply_file_path"])
     points, colours = read_cloud(cloud or None)
-    return Scene(folder, name, train, val, test, points, colours, skipped=views.skipped)
+    return Scene(folder, name, train, val, test, points, colours, calibration=file)
 
 
 def _key(name: str) -> PurePosixPath:
@@ -63,13 +64,11 @@ def _frames(file: Path, content: Any, views: Views) -> list[View]:
     for number, frame in enumerate(frames, 1):
         with reading(f"Frame {number} of {file}", "NeRF"):
             name, fields = frame["file_path"], {**content, **frame}
-            mask = views.finder.find(
-                file.parent, frame.get("mask_path") or str(_key(name).with_name(f"dynamic_mask_{_key(name).stem}"))
-            )
+            mask = views.finder.find(file.parent, frame["mask_path"]) if frame.get("mask_path") else None
             if frame.get("mask_path") and not mask:
                 raise UserError(f"The mask {frame['mask_path']} of frame {number} of {file} is missing.")
             time = float(frame["time"]) if timed else 0.0
-            made += views.make(file.parent, name, _pose(frame["transform_matrix"]), partial(_lens, fields), time, mask)
+            made.append(views.make(file.parent, name, _pose(frame["transform_matrix"]), partial(_lens, fields), time, mask))
     return made
 
 

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..camera import Array, Camera
+from ..camera import Array, Camera, same_shape
 from ..errors import UserError
+from ..formats.photos import header_of
 from .files import Finder
-from .images import header_of, same_shape
 from .lenses import pinhole_of
+from .masks import Masks
 from .scene import MOST_VIEWS, Lens, View
 
-ONE_FOCAL_LENGTH = ("SIMPLE_", "RADIAL")  # prefixes of the models whose parameters start f, cx, cy
+NO_CAMERA = Camera(np.eye(4), 1, 1, 0.5, 0.5, 1, 1)
 
 
 def check_count(views: Sized, file: Path) -> None:
@@ -32,24 +33,21 @@ def view_of(name: str, path: Path, size: tuple[int, int], world_from_camera: Arr
     """`size` is the image's, which may have been resized since `lens` was calibrated."""
     if not same_shape(size, (lens.width, lens.height)):
         raise UserError(f"{path} is {size[0]}×{size[1]}, not the shape of its calibration, {lens.width}×{lens.height}.")
-    x, y = size[0] / lens.width, size[1] / lens.height
-    parameters = lens.parameters
-    if not np.isfinite(parameters).all() or parameters[0] <= 0:
+    if not np.isfinite(lens.parameters).all() or lens.parameters[0] <= 0:
         raise UserError(f"The lens of {path} has a value that is not a finite number, or no positive focal length.")
-    if lens.model in ("PINHOLE", "SIMPLE_PINHOLE"):
-        *focal, cx, cy = parameters
-        return View(name, path, Camera(world_from_camera, focal[0] * x, focal[-1] * y, cx * x, cy * y, *size), time)
-    factors = ((x + y) / 2, x, y) if lens.model.startswith(ONE_FOCAL_LENGTH) else (x, y, x, y)
-    lens = Lens(lens.model, *size, (*np.multiply(parameters[: len(factors)], factors).tolist(), *parameters[len(factors) :]))
+    lens = replace(lens.scaled(size[0] / lens.width, size[1] / lens.height), width=size[0], height=size[1])
+    if lens.model == "PINHOLE":
+        fx, fy, cx, cy = lens.parameters
+        return View(name, path, Camera(world_from_camera, fx, fy, cx, cy, *size), time)
     return View(name, path, Camera(world_from_camera, *pinhole_of(lens, path)), time, lens)
 
 
 class Views:
-    """Collects the names of the images that are missing or unreadable."""
+    """Makes the views of one capture."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path, mask_conventions: bool = True) -> None:
         self.finder = Finder()
-        self.skipped: list[str] = []
+        self._masks = Masks(folder, self.finder, mask_conventions)
 
     def make(
         self,
@@ -60,16 +58,15 @@ class Views:
         time: float = 0.0,
         mask: Path | None = None,
         under: str = "",
-    ) -> list[View]:
-        """One view or none, of the image `name` in the folder `under`.
-
-        A lens that depends on the image is a function of its path, width and height."""
+    ) -> View:
+        """Of the image `name` in the folder `under`. A lens may be a function of the image's path, width and height."""
         path = self.finder.find(root, f"{under}/{name}" if under else name)
-        if not path or not (header := header_of(path)):
-            self.skipped.append(name)
-            return []
-        size, lens = header, lens if isinstance(lens, Lens) else lens(path, *header)
+        if not path or not (size := header_of(path)):
+            return View(name, path or root / under / name, NO_CAMERA, time, missing=True)
+        if not isinstance(lens, Lens):
+            lens = lens(path, *size)
         # Calibration is of the pixels as stored, unless only their EXIF rotation gives it the right shape.
         turned = not same_shape(size, (lens.width, lens.height)) and header_of(path, turned=True) != size
         view = view_of(name, path, size[::-1] if turned else size, world_from_camera, lens, time)
-        return [replace(view, turned=turned, mask=mask) if turned or mask else view]
+        mask = mask or self._masks.of(path, name)
+        return replace(view, turned=turned, mask=mask) if turned or mask else view

@@ -12,7 +12,7 @@ from .splats import Splats
 
 SPLIT_SHRINK = 1.6
 FORCED_SHARE = 0.1  # what a round that the user asks for adds at least
-ENOUGH_VIEWS = 50  # seen in fewer steps, a Gaussian may only have been hidden
+ENOUGH_VIEWS, ENOUGH_SHARE = 50, 2 / 3  # in view for fewer steps, and less of a round, a Gaussian may only have been hidden
 USUAL_STEPS, USUAL_SIDE = 15_000, 800  # of the run that `densify_above` is stated for
 THRIFT_RANGE = (0.75, 4.0)
 
@@ -26,10 +26,13 @@ def threshold(settings: DensitySettings, pixels: float, steps: float) -> float:
     return settings.densify_above * float(np.clip(shortfall**settings.thrift, *THRIFT_RANGE))
 
 
-def survivors(splats: Splats, statistics: Tensor, settings: DensitySettings, largest: float) -> Tensor:
-    """Indices of the Gaussians to keep: never none, and never more than the cap. `prune_cover` is a share of a picture."""
+def survivors(splats: Splats, statistics: Tensor, settings: DensitySettings, largest: float, steps: int) -> Tensor:
+    """Indices of the Gaussians to keep: never none, and never more than the cap.
+
+    The statistics are of this many `steps`, and `prune_cover` is a share of a picture.
+    """
     keep = (splats.logits.sigmoid() >= settings.prune_opacity) & (splats.log_scales.amax(1).exp() <= largest)
-    keep &= (statistics[:, COVER] >= settings.prune_cover) | (statistics[:, SEEN] < ENOUGH_VIEWS)
+    keep &= (statistics[:, COVER] >= settings.prune_cover) | (statistics[:, SEEN] < min(ENOUGH_VIEWS, ENOUGH_SHARE * steps))
     kept = keep.nonzero()[:, 0] if keep.any() else torch.arange(len(splats), device=keep.device)
     if len(kept) > settings.cap:
         kept = kept[splats.logits[kept].topk(settings.cap).indices]

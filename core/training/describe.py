@@ -1,20 +1,27 @@
-"""What `info` says about a path. No image is decoded."""
+"""What `info` says about a path."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..formats.splat_files import read_splats, splat_files_at
+from ..formats.splat_files import read_splats, splat_files_at, unread_motion
 from ..scenes import open_scene
 from ..scenes.scene import instants
 from ..settings import Settings
+from .messages import UNREAD_MOTION
 from .plan import Source
 from .record import Record
 
 
-def describe(path: Path, holdout: int | None = None) -> dict[str, Any]:
+def describe(
+    path: Path | str, holdout: int | None = None, tell: Callable[[str], None] = lambda note: None
+) -> dict[str, Any]:
+    path = Path(path)
     kind = Source(path).kind()
     if kind == "splats":
         first = read_splats((files := splat_files_at(path))[0])
+        if network := unread_motion(files[0]):
+            tell(UNREAD_MOTION.format(network))
         return {"gaussians": len(first.rows), "sh_degree": first.degree, "dropped": first.dropped, "frames": len(files)}
     if kind == "run":
         record = Record.read(path)
@@ -27,6 +34,8 @@ def describe(path: Path, holdout: int | None = None) -> dict[str, Any]:
             "scene": record.scene,
         }
     scene = open_scene(path, Settings(holdout=holdout).holdout)
+    for note in scene.notes:
+        tell(note)
     return {
         "format": scene.format,
         "train_views": len(scene.train),
@@ -36,6 +45,8 @@ def describe(path: Path, holdout: int | None = None) -> dict[str, Any]:
         "width": scene.train[0].camera.width,
         "height": scene.train[0].camera.height,
         "points": len(scene.points),
+        "masks": sum(view.mask is not None for view in scene.views),
+        "without_camera": scene.unplaced,
         "skipped": len(scene.skipped),
         "skipped_images": scene.skipped,
     }

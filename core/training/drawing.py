@@ -126,7 +126,7 @@ class Easel:
         counted = heeded(self._photo[1])
         photo = torch.where(counted, photo, picture.colour.clamp(max=1))
         error = (picture.colour.clamp(max=1) - photo).square().sum().item() / max(3 * counted.sum().item(), 1)
-        return replace(frame, photo=Picture(photo).pixels(), psnr=psnr(error))
+        return replace(frame, photo=Picture(photo).pixels(), psnr=psnr(error) if counted.any() else None)
 
     def surface(self, request: Request, x: float, y: float) -> Array | None:
         """The point of the scene that is drawn at a pixel."""

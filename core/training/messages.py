@@ -17,7 +17,12 @@ from .record import Record
 
 LOOKS = ("colour", "depth", "alpha", "centres", "ellipsoids", "speed")  # the last three are of Gaussians
 COMPILING = "Preparing kernels (the first launch compiles them)"
-NUMBERED_PICTURES, NUMBERED_SPLATS = "[0-9][0-9][0-9][0-9][0-9].png", "frame_[0-9][0-9][0-9][0-9][0-9].ply"
+UNREAD_MOTION = (
+    "These splats are only the resting shape of a moving model. Its motion is in {}, a pickle, which is never read; "
+    "export a PLY for each time from its trainer, and open their folder."
+)
+NUMBERED_PICTURES = "[0-9][0-9][0-9][0-9][0-9].png"
+NUMBERED_SPLATS = "frame_[0-9][0-9][0-9][0-9][0-9]"  # and the format's ending
 
 
 @dataclass(frozen=True, eq=False)

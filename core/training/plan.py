@@ -4,44 +4,50 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from ..errors import UserError
 from ..formats.splat_files import splat_files_at
 from ..scenes import layout_of, open_scene
 from ..scenes.extent import Extent
+from ..scenes.footage import is_video, photos_in
 from ..scenes.scene import Scene, instants
-from ..scenes.sfm import is_video, photos_in
-from ..settings import Settings
+from ..settings import DEVICES, Settings
 from .record import Record, already_a_run, is_run
+from .roster import Roster
 
 
 @dataclass(frozen=True)
 class Plan:
     scene: Scene
     record: Record
+    roster: Roster
     source: Path | None  # the run to continue
     out: Path | None  # None is a new folder under ./runs
+    device: str = "auto"
 
     @classmethod
-    def of(cls, path: Path | str, out: Path | str | None = None, moved_to: Path | None = None, **chosen: Any) -> Self:
-        """Train the scene at `path`, or continue the run there (whose scene may have moved), with these settings."""
-        path, folder = Path(path), None if out is None else Path(out)
+    def of(
+        cls, path: Path | str, out: Path | str | None = None, scene: Path | str | None = None, device: str = "auto",
+        **chosen: Any,
+    ) -> Self:  # fmt: skip
+        """Train the scene at `path` with these settings, or continue the run there, whose `scene` may have moved."""
+        path = Path(path)
+        folder = None if out is None else Path(out)
+        if device not in DEVICES:
+            raise UserError(f"--device must be one of {', '.join(DEVICES)}, not {device}.")
         if is_run(path):
-            record = Source(path, scene=moved_to).pointed(Record.read(path)).continued(**chosen)
-            plan = cls(scene_of(record), record, path, path if not folder or folder.resolve() == path.resolve() else folder)
+            record = pointed(Record.read(path), scene).continued(**chosen)
+            found, roster = Roster.read(path).find(record)
+            record = replace(record, has_test=bool(found.test))
+            in_place = not folder or folder.resolve() == path.resolve()
+            plan = cls(found, record, roster, path, path if in_place else folder, device)
         else:
             settings = Settings.choose(**chosen)
-            scene = open_scene(path, settings.holdout)
-            times = instants(scene.train)
-            settings = settings.for_capture(len(times))
-            extent = Extent.of_capture([view.camera for view in scene.train], scene.points, scene.depths)
-            plan = cls(
-                scene,
-                Record(str(path.resolve()), settings, replace(extent, origin=scene.origin), times, bool(scene.test)),
-                None,
-                folder,
-            )
+            found = open_scene(path, settings.holdout)
+            times = instants(found.train)
+            extent = Extent.of_capture([view.camera for view in found.train], found.points, found.depths)
+            extent = replace(extent, origin=found.origin)
+            record = Record(str(path.resolve()), settings.for_capture(len(times)), extent, times, bool(found.test))
+            plan = cls(found, record, Roster.of(found), None, folder, device)
         if plan.out and plan.out != plan.source:
             if is_run(plan.out):
                 raise already_a_run(plan.out)
@@ -86,21 +92,14 @@ class Source:
             )
         return self
 
-    def pointed(self, record: Record) -> Record:
-        return replace(record, scene=str(self.scene.resolve())) if self.scene else record
-
     def plan(self) -> Plan:
-        return self.planned or Plan.of(self.path, self.out, self.scene, **self.chosen)
+        return self.planned or Plan.of(self.path, self.out, self.scene, self.device, **self.chosen)
 
     def checked(self) -> Self:
         """With its plan made now, so that a mistake is told early."""
         return replace(self, planned=self.plan())
 
 
-def scene_of(record: Record) -> Scene:
-    if not Path(record.scene).is_dir():
-        raise UserError(f"This run's scene is no longer at {record.scene}; point to it with --scene.")
-    scene = open_scene(record.scene, record.settings.holdout, record.extent.origin)
-    if min(np.linalg.norm(view.camera.eye - record.extent.eye) for view in scene.views) > 0.05 * record.extent.scale:
-        raise UserError(f"{record.scene} is not the scene that this run was trained on: its cameras are elsewhere.")
-    return scene
+def pointed(record: Record, scene: Path | str | None) -> Record:
+    """To where its scene is now, if that is given."""
+    return replace(record, scene=str(Path(scene).resolve())) if scene else record

@@ -14,8 +14,9 @@ from ..schedule import Clock
 from ..settings import PLAIN, Settings
 
 RUN_FILE, PREVIOUS_FILE = "run.safetensors", "previous.safetensors"
-VERSION = 2
+VERSION = 3
 REOPENED = 0.75  # a longer run resumes no later in the schedule than this, so that its rates are of some use
+UNHURRIED = 5000  # steps; a schedule fitted into fewer may have lost fast motion, or masked what it had not yet learned
 
 
 def is_run(path: Path) -> bool:
@@ -42,11 +43,16 @@ class Record:
         return Clock(self.step, 1.0 if share == 1 else first + (1 - first) * share, self.settings.seed)
 
     def continued(self, **chosen: Any) -> Self:
-        """With some settings changed. A new length stretches what is left of the schedule, and does not rewind it."""
+        """With some settings changed. Under a new length, the rest of the schedule is fitted into what is left."""
         settings = self.settings.continued(**chosen)
         if (settings.steps, settings.seconds) == (self.settings.steps, self.settings.seconds):
             return replace(self, settings=settings)
-        return replace(self, settings=settings, resumed=(self.step, self.train_seconds, min(self.clock.progress, REOPENED)))
+        # The schedule goes back to where a run of that length would be, though not into a warm-up that had its time.
+        spent = max(now / end for now, end in ((self.step, settings.steps), (self.train_seconds, settings.seconds)) if end)
+        progress, (first_step, _, first) = self.clock.progress, self.resumed
+        hurried = self.step - first_step < UNHURRIED * (progress - first) or progress == first
+        resumed = min(progress, REOPENED, spent if hurried else max(spent, settings.warm_until))
+        return replace(self, settings=settings, resumed=(self.step, self.train_seconds, resumed))
 
     def metadata(self) -> dict[str, str]:
         return {"format": "hexsplat", "version": str(VERSION), "record": json.dumps(asdict(self))}
@@ -69,17 +75,17 @@ class Record:
 
     @staticmethod
     def read(folder: Path) -> "Record":
-        return read_newest(folder, "numpy", lambda opened, record: record)[0]
+        return read_newest(folder, lambda opened, record: record)[0]
 
 
-def read_newest[Loaded](folder: Path, framework: str, load: Callable[[Any, Record], Loaded]) -> tuple[Loaded, str]:
+def read_newest[Loaded](folder: Path, load: Callable[[Any, Record], Loaded]) -> tuple[Loaded, str]:
     """What `load` makes of the newest checkpoint that is whole, and a warning if a newer one was damaged."""
     if not is_run(folder):
         raise UserError(f"{folder} is not a run: it has no {RUN_FILE}." if folder.exists() else f"{folder} does not exist.")
     damage = ""
     for file in (folder / RUN_FILE, folder / PREVIOUS_FILE):
         try:
-            with safe_open(file, framework) as opened:
+            with safe_open(file, "numpy") as opened:
                 record = Record.of_metadata(opened.metadata(), file)
                 return load(opened, record), damage and f"{damage}, so the save before it, at step {record.step:,}, is used."
         except FileNotFoundError:

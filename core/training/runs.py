@@ -2,15 +2,17 @@
 
 import json
 import os
+import shutil
 import zlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 from itertools import count
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any, Self
 
 import numpy as np
@@ -20,14 +22,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save, save_file
 from torch import Tensor
 
-from ..camera import Camera
 from ..errors import UserError
 from ..kernels import Kernels
 from ..methods import Method, restore
-from ..scenes.scene import SPLITS, Scene, View
 from ..team import Team
 from .history import History
 from .record import PREVIOUS_FILE, RUN_FILE, Record, already_a_run, is_run, read_newest
+from .roster import Roster
 
 
 def _checksum(record: str, tensors: dict[str, Tensor]) -> str:
@@ -46,24 +47,20 @@ class Run:
     @classmethod
     def read(cls, folder: Path | str) -> "Run":
         def checked(opened: Any, record: Record) -> Run:
-            # Cloned, because the tensors map the file and a save replaces it.
-            tensors = {name: opened.get_tensor(name).clone() for name in opened.keys()}  # noqa: SIM118
+            # Copied, so that each is aligned for the kernels.
+            tensors = {name: torch.tensor(opened.get_tensor(name)) for name in opened.keys()}  # noqa: SIM118
             if _checksum(opened.metadata()["record"], tensors) != opened.metadata()["checksum"]:
                 raise ValueError("its checksum is wrong")
             return cls(record, tensors)
 
-        run, warning = read_newest(Path(folder), "pt", checked)
+        run, warning = read_newest(Path(folder), checked)
         return replace(run, warning=warning)
 
     @classmethod
-    def of(cls, record: Record, model: Method, history: History, scene: Scene) -> Self:
-        rows = {f"history.{name}": rows for name, rows in vars(history).items()}
-        for split in SPLITS:
-            rows[f"views.{split}"] = [
-                [*view.camera.world_from_camera.ravel().tolist(), *list(vars(view.camera).values())[1:], view.time]
-                for view in getattr(scene, split)
-            ]
-        return cls(record, model.state() | {name: torch.tensor(each, dtype=torch.float64) for name, each in rows.items()})
+    def of(cls, record: Record, model: Method, history: History, roster: dict[str, np.ndarray]) -> Self:
+        """`roster` is its `arrays`."""
+        arrays = roster | {f"history.{name}": np.array(rows, float) for name, rows in vars(history).items()}
+        return cls(record, model.state() | {name: torch.from_numpy(array) for name, array in arrays.items()})
 
     @classmethod
     def of_leader(cls, team: Team, make: Callable[[], "Run"]) -> Self:
@@ -79,18 +76,8 @@ class Run:
     def history(self) -> History:
         return History(*(self.tensors[f"history.{name}"].tolist() for name in vars(History())))
 
-    def cameras(self) -> Scene:
-        """The scene's views without their photos."""
-
-        def view(split: str, number: int, row: list[float]) -> View:
-            fx, fy, cx, cy, width, height, time = row[16:]
-            camera = Camera(np.reshape(row[:16], (4, 4)), fx, fy, cx, cy, int(width), int(height))
-            return View(f"{split} {number}", Path(), camera, time)
-
-        train, val, test = (
-            [view(split, *each) for each in enumerate(self.tensors[f"views.{split}"].tolist())] for split in SPLITS
-        )
-        return Scene(Path(self.record.scene), "cameras", train, val, test)
+    def roster(self) -> Roster:
+        return Roster.of_arrays(self.tensors, lambda name: self.tensors[name].numpy())
 
     def model(self, kernels: Kernels) -> Method:
         try:
@@ -114,8 +101,9 @@ class RunFolder:
         if fresh and is_run(path):
             self.close()
             raise already_a_run(path)
-        for leftover in path.glob(".tmp??????"):  # of a save that was killed
-            leftover.unlink()
+        for pattern in (".tmp??????", f"{RUN_FILE}.partial", "screenshots/*.png.partial"):  # of a process that was killed
+            for leftover in path.glob(pattern):
+                leftover.unlink()
 
     @classmethod
     def new(cls, scene: Path) -> Self:
@@ -147,6 +135,23 @@ class RunFolder:
     def close(self) -> None:
         self._writer.shutdown()
         self._lock.release()
+
+
+def save_elsewhere(run: Run) -> Path | None:
+    """In a new, private folder: among the user's data or, failing that, the temporary files. None if neither will do."""
+    from platformdirs import user_data_path  # noqa: PLC0415 - training runs without it
+
+    for place in (user_data_path("hexsplat", appauthor=False), None):
+        with suppress(OSError, UserError), ExitStack() as undo:
+            if place:
+                place.mkdir(parents=True, exist_ok=True)
+            path = Path(mkdtemp(prefix="hexsplat-run-", dir=place))
+            undo.callback(shutil.rmtree, path)
+            with closing(RunFolder(path, fresh=True)) as folder:
+                folder.save(run).result()
+            undo.pop_all()
+            return path
+    return None
 
 
 def new_folder(source: Path, kind: str = "") -> Path:

@@ -1,6 +1,5 @@
 """Comparing a model with photos that it was not trained on."""
 
-from collections.abc import Iterator
 from math import ceil, log10, sqrt
 
 from torch import Tensor
@@ -21,24 +20,25 @@ def psnr(mean_squared_error: float) -> float:
 
 def _score(
     kernels: Kernels, model: Model, camera: Camera, time: float, photo: Tensor, background: Colour
-) -> tuple[float, float]:
+) -> tuple[float, float] | None:
+    """PSNR and SSIM over the pixels that are not masked. None if there are none."""
+    if not (share := heeded(photo).float().mean().item()):
+        return None
     colour = model.draw(camera, time, background).colour.clamp_(max=1)
     _, unlike, squared = kernels.compare(colour, photo, kernels.floats(loss_terms(photo, background)))[0].tolist()
-    share = max(heeded(photo).float().mean().item(), 1e-9)
     return psnr(squared / share), 1 - unlike / share
 
 
-def score_views(kernels: Kernels, model: Model, frames: Frames, background: Colour) -> Iterator[tuple[float, float]]:
-    """PSNR and SSIM of each view in turn, but for the damaged."""
-    for index in frames.readable():
-        camera, photo = frames.shot(index)
-        yield _score(kernels, model, camera, frames.views[index].time, photo, background)
+def score_view(kernels: Kernels, model: Model, frames: Frames, index: int, background: Colour) -> tuple[float, float] | None:
+    """PSNR and SSIM. None if the photo is damaged, or masked all over."""
+    camera, photo = frames.shot(index)
+    return _score(kernels, model, camera, frames.views[index].time, photo, background)
 
 
-def quick_psnr(kernels: Kernels, model: Model, frames: Frames, index: int, background: Colour) -> float:
+def quick_psnr(kernels: Kernels, model: Model, frames: Frames, index: int, background: Colour) -> float | None:
     """A view's PSNR; for a model that is drawn by rays, an estimate from a lattice of its pixels."""
     camera, photo = frames.shot(index)
     every = ceil(sqrt(camera.width * camera.height / LATTICE)) if model.by_rays else 1
     photo = photo[::every, ::every].contiguous()
-    camera = camera.lattice(every)
-    return _score(kernels, model, camera, frames.views[index].time, photo, background)[0]
+    scores = _score(kernels, model, camera.lattice(every), frames.views[index].time, photo, background)
+    return scores and scores[0]

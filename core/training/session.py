@@ -7,27 +7,30 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
-from ..errors import UserError
-from ..formats.splat_files import inria_views, splat_files_at
+from ..errors import UserError, sentence_of
+from ..formats.splat_files import splat_files_at, unread_motion
 from ..kernels import Kernels
 from ..kernels.devices import name_of, obstacle
 from ..methods import Model
 from ..methods.replay import Replay
+from ..scenes.inria import inria_views
 from ..scenes.scene import Scene
 from ..scenes.sfm import prepare
 from ..settings import BACKGROUNDS, Settings
 from ..team import Team
 from .drawing import Easel
 from .history import History
-from .messages import Status
-from .plan import Source, scene_of
+from .messages import UNREAD_MOTION, Status
+from .plan import Source, pointed
 from .record import RUN_FILE, Record
+from .roster import Roster
 from .runs import Run, new_folder
 from .trainer import Trainer
 
 
 class Session:
     _model: Model
+    _roster: Roster
 
     def __init__(
         self,
@@ -49,14 +52,17 @@ class Session:
         if kind == "run":
             self._read_run()
         elif kind == "splats":
-            views = inria_views(source.path)
+            files, views = splat_files_at(source.path), inria_views(source.path)
             self.cameras = Scene(source.path, "cameras", views) if views else None
-            self._model = Replay(self.kernels, splat_files_at(source.path), [view.camera for view in views], source.flip)
+            self._model = Replay(self.kernels, files, [view.camera for view in views], source.flip)
+            if network := unread_motion(files[0]):
+                tell(UNREAD_MOTION.format(network))
             if self._model.dropped:
                 tell(f"Dropped {self._model.dropped:,} splats that have a value that is not a number, or no rotation.")
         else:
             plan = (self._prepared() if kind == "footage" else source).plan()
             self.trainer = Trainer(plan, self.kernels, report, tell)
+            self.cameras = self.trainer.scene
 
     @classmethod
     def of_saved(cls, path: Path | str, device: str = "auto") -> Self:
@@ -78,9 +84,14 @@ class Session:
         return self._stamp
 
     def _read_run(self) -> None:
-        self._stamp, run = self._saved_at(), Run.read(self.source.path)
-        self._model, self._history, self.cameras = run.model(self.kernels), run.history(), self.cameras or run.cameras()
-        self._record = self.source.pointed(run.record)
+        self._stamp = self._saved_at()  # first, so that a checkpoint which cannot be read is not tried again
+        run = Run.read(self.source.path)
+        self._model = run.model(self.kernels)
+        self._history = run.history()
+        self._record = pointed(run.record, self.source.scene)
+        if not self.cameras:
+            self._roster = run.roster()
+            self.cameras = self._roster.cameras(run.record)
         if run.warning:
             self.tell(run.warning)
 
@@ -114,12 +125,19 @@ class Session:
             self._easel = Easel(self.kernels, self.model, BACKGROUNDS[settings.background], settings.downscale)
         return self._easel
 
+    def scene(self) -> Scene | None:
+        """A run's views with their photos, or the cameras of a splat file."""
+        if self.trainer:
+            return self.trainer.scene
+        return self._roster.find(self._record)[0] if self._record else self.cameras
+
     @cached_property
     def _scene(self) -> Scene | None:
+        """A run is shown without its scene, whatever is wrong with that."""
         try:
-            return scene_of(self._record) if self._record else self.cameras
-        except UserError as error:
-            self.tell(str(error))
+            return self.scene()
+        except Exception as error:
+            self.tell(sentence_of(error))
             return self.cameras
 
     def status(self) -> Status:

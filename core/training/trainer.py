@@ -13,7 +13,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from .. import methods
-from ..errors import UserError
+from ..errors import UnsavedError, UserError
 from ..kernels import Kernels
 from ..memory import free_bytes, is_out_of_memory, megabytes_used
 from ..methods.rehearsal import compile_kernels
@@ -26,7 +26,8 @@ from ..team import TeamError
 from .history import EVENTS, History
 from .messages import COMPILING
 from .plan import Plan
-from .runs import Run, RunFolder
+from .record import Record
+from .runs import Run, RunFolder, save_elsewhere
 from .scores import quick_psnr
 
 LOG_EVERY = 20  # steps
@@ -38,7 +39,7 @@ FEWEST_CAP = 100_000
 
 
 class Trainer:
-    """Use it in a `with` block: the run is saved when the block ends, unless by a bug."""
+    """Use it in a `with` block: the run is saved when the block ends, unless by a bug in the middle of a step."""
 
     def __init__(
         self,
@@ -51,14 +52,16 @@ class Trainer:
 
         Each process of the kernels' team makes the same calls. Only the leader has a `folder`, and scores and saves.
         """
-        self.kernels = kernels = kernels or Kernels()
+        self.kernels = kernels = kernels or Kernels(plan.device)
         self.record, self.scene, self.history, self._tell = plan.record, plan.scene, History(), tell
         self._team, settings, free = kernels.team, plan.record.settings, free_bytes(kernels.device)
         self._losses: list[float] = []
         self._rejected, self._warm, self._damaged = 0, False, set(plan.scene.skipped)
         self._saving: Future[None] | None = None
-        if self._team.leads and plan.scene.skipped:
-            tell(skipped_warning(plan.scene.skipped))
+        self._roster = plan.roster.arrays()
+        self._whole = True  # no step has been left half done
+        for note in filter(None, (*plan.scene.notes, skipped_warning(plan.scene.skipped))) if self._team.leads else ():
+            tell(note)
 
         budget, loading = Budget.of(kernels.device, settings, self._team.on_this_machine), partial(report, "Loading photos")
         self._frames = Frames(plan.scene.train, settings.downscale, kernels.device, loading, budget, self._team)
@@ -109,17 +112,30 @@ class Trainer:
             self.record, step=run.record.step, train_seconds=run.record.train_seconds, gaussians=run.record.gaussians
         )
         self.model, self.history = replace(run, record=self.record).model(self.kernels), run.history()
+        self._rewind_from(run.record)
+
+    def _rewind_from(self, before: Record) -> None:
+        if self.record.clock.progress < before.clock.progress:
+            self.model.rewind(self._frames, self.record.clock)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self.close(save=error is None or (isinstance(error, UserError) and not isinstance(error, TeamError)))
+        usable = self._whole or isinstance(error, UserError | KeyboardInterrupt)
+        self.close(save=usable and not isinstance(error, TeamError))
 
     def close(self, save: bool = True) -> None:
-        with self._held:
+        """If the run's folder fails, it is saved elsewhere and the error says where. Failing that it stays open."""
+        try:
             if save:
                 self.save()
+        except UserError as error:
+            if not (elsewhere := save_elsewhere(self._run())):
+                raise UnsavedError(str(error), self.close) from None
+            self._held.close()
+            raise UserError(f"{str(error).rstrip('.')}, so it is saved in {elsewhere}.") from None
+        self._held.close()
 
     @property
     def finished(self) -> bool:
@@ -133,7 +149,9 @@ class Trainer:
 
     def step(self) -> None:
         start, clock = perf_counter(), self.record.clock
+        self._whole = False
         loss = self._learn(clock)
+        self._whole = True
         # The first step of a process compiles or loads the kernels, which is not training.
         seconds = self.record.train_seconds + self._team.most(perf_counter() - start if self._warm else 0)
         self.record = replace(self.record, step=clock.step + 1, train_seconds=seconds, gaussians=self.model.count)
@@ -160,7 +178,8 @@ class Trainer:
             and count < settings.cap
             and self._team.most(free_bytes(self.kernels.device) < GROWTH_BYTES * count)
         ):
-            self.change(max_gaussians=count)
+            self.record = self.record.continued(max_gaussians=count)
+            self.model.cap(count)  # `change` would copy the model
             self._tell(f"Memory is running short, so the Gaussians are capped at {count:,}.")
         try:
             for name in self.model.maintain(self._frames, clock):
@@ -171,6 +190,7 @@ class Trainer:
             if not is_out_of_memory(error):
                 raise
         self.kernels.buffers.clear()
+        self._whole = True
         raise UserError(
             "Memory ran out, so training has paused; the run can be continued with a lower --max-gaussians or --rays."
         )
@@ -186,8 +206,9 @@ class Trainer:
 
     def change(self, **chosen: Any) -> str:
         """Go on with other settings."""
-        record = self.record.continued(**chosen)
+        before, record = self.record, self.record.continued(**chosen)
         self.model, self.record = Run(record, self.model.state()).model(self.kernels), record
+        self._rewind_from(before)
         self._note("change settings")
         return f"Set {', '.join(f'{name} to {text_of(value)}'.replace('_', ' ') for name, value in chosen.items())}."
 
@@ -208,12 +229,17 @@ class Trainer:
             for index in self._watched.readable():
                 scores.append(quick_psnr(self.kernels, self.model, self._watched, index, background))
                 yield
-            self.history.scores.append([self.record.step, fmean(scores)])
+            if scores := [score for score in scores if score is not None]:
+                self.history.scores.append([self.record.step, fmean(scores)])
         due = perf_counter() - self._saved_at > self.record.settings.save_every and not self._rejected
-        if self.finished or due or (self._saving and self._saving.done()):
-            self._await_save()
         if self.finished or due:
-            self._saving = self._start_save()
+            self._await_save()
+            try:
+                self._saving = self._start_save()
+            except UserError as error:
+                self._tell(str(error))
+        if self.finished or (self._saving and self._saving.done()):
+            self._await_save()
 
     def train(self, until: Callable[[], bool] = lambda: False) -> None:
         """Step until the run is finished or `until`, asked before each step, says to stop."""
@@ -227,7 +253,15 @@ class Trainer:
         return self.folder.save(self._run())
 
     def _run(self) -> Run:
-        return Run.of(self.record, self.model, self.history, self.scene)
+        """A copy. If there is no memory for one, the working memory makes way."""
+        for _ in range(2):
+            try:
+                return Run.of(self.record, self.model, self.history, self._roster)
+            except Exception as error:
+                if not is_out_of_memory(error):
+                    raise
+            self.kernels.buffers.clear()
+        raise UnsavedError("There is too little free memory to save the run.", self.close)
 
     def _await_save(self) -> None:
         """A timed save that failed is told and tried again later: the disk may have room by then."""

@@ -21,8 +21,8 @@ from safetensors.torch import load_file, save_file
 from core.kernels import Kernels
 from core.scenes.frames import Frames
 from core.splats.splats import Splats
-from core.training.plan import scene_of
 from core.training.record import Record
+from core.training.roster import Roster
 from core.training.session import Session
 from tests.benchmarks.subjects import forget_peak, peak_bytes, resampled, seconds_of, stepper, still_model
 
@@ -42,7 +42,7 @@ CASES = {
 
 
 def views_of(run, folder, side):
-    for number, view in enumerate(scene_of(Record.read(run)).train[:PHOTOS]):
+    for number, view in enumerate(Roster.read(run).find(Record.read(run))[0].train[:PHOTOS]):
         camera = view.camera.scaled(side / view.camera.width)
         yield view, replace(view, path=folder / f"{side} {number}.png", camera=camera)
 

@@ -11,6 +11,7 @@ from core.errors import UserError
 from core.formats.splat_files import read_splats, write_splats
 from core.splats.rasterizer import rasterize
 from core.splats.splats import Splats
+from core.training.plan import Source
 from core.training.session import Session
 from tests.formats import writers
 from tests.samples import load_splats, odd_camera, random_splats, save_splats
@@ -154,3 +155,38 @@ def test_an_inria_output_folder_opens_at_its_last_iteration_with_its_cameras(tmp
     status = Session.of_saved(tmp_path, "cpu").status()
     assert status.gaussians == 30 and status.extent.eye == (1, -3, 2)
     np.testing.assert_allclose(status.scene.train[0].camera.project(np.zeros((1, 3)))[0], [[20, 15]])
+
+
+def test_a_3d_filter_is_baked_in(tmp_path):
+    splats = random_splats(9)
+    baked = load_splats(
+        writers.ply(tmp_path / "a.ply", writers.inria_columns(splats) | {"filter_3D": np.full(9, 0.1, "f4")})
+    )
+    scales = (splats.log_scales.exp().square() + 0.01).sqrt()
+    torch.testing.assert_close(baked.log_scales.exp(), scales)
+    torch.testing.assert_close(baked.logits.sigmoid(), splats.logits.sigmoid() * (splats.log_scales.exp() / scales).prod(1))
+
+
+@pytest.mark.parametrize(
+    ("comment", "linear"),
+    [
+        ("opacity linear", True), ("Opacity_Space=Linear", True), ("linear_opacity 1", True), ("opacities are linear", True),
+        ("linear_opacity 0", False), ("color_space linear", False), ("opacity logit, colour linear", False),
+    ],
+)  # fmt: skip
+def test_opacity_that_is_marked_linear(tmp_path, comment, linear):
+    splats = random_splats(9)
+    columns = writers.inria_columns(replace(splats, logits=splats.logits.sigmoid()) if linear else splats)
+    read = load_splats(writers.ply(tmp_path / "a.ply", columns, after=f"comment {comment}"))
+    torch.testing.assert_close(read.logits.sigmoid(), splats.logits.sigmoid())
+
+
+def test_a_4d_gaussians_folder_says_that_its_motion_is_not_read_or_plays_its_exported_frames(tmp_path):
+    save_splats(tmp_path / "point_cloud/iteration_9/point_cloud.ply", random_splats(5))
+    (tmp_path / "point_cloud/iteration_9/deformation.pth").touch()
+    told = []
+    Session(Source(tmp_path, device="cpu"), tell=told.append)
+    assert "deformation.pth" in told.pop()
+    for number in range(3):
+        save_splats(tmp_path / f"gaussian_pertimestamp/time_{number:05}.ply", random_splats(5))
+    assert len(Session(Source(tmp_path, device="cpu"), tell=told.append).status().instants) == 3 and not told

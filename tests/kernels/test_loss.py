@@ -53,21 +53,34 @@ def test_below_the_knee_the_loss_is_hubers(kernels):
     image, photo = noise(30, 9)
     terms = kernels.floats(loss_terms(photo, BACKGROUND, knee=0.3))
     x = image.double().requires_grad_()
-    torch.nn.functional.smooth_l1_loss(x, twin.composite(photo, BACKGROUND), beta=0.3).backward()
-    assert_near(kernels.compare(image.to(kernels.device), photo.to(kernels.device), terms)[1], x.grad, 1e-4)
+    (loss := torch.nn.functional.smooth_l1_loss(x, twin.composite(photo, BACKGROUND), beta=0.3)).backward()
+    means, gradient = kernels.compare(image.to(kernels.device), photo.to(kernels.device), terms)
+    assert_near(gradient, x.grad, 1e-4)
+    assert means[0].item() == pytest.approx(loss.item(), rel=1e-4)
 
 
-def test_gains_scale_the_photo_and_ignored_pixels_have_no_error_and_no_gradient(kernels):
+def test_gains_scale_the_photo(kernels):
     (image, photo), gains = noise(30, 9), torch.tensor([0.5, 1.0, 1.5])
-    photo[..., 3], photo[2:6, 5:20] = 255, torch.tensor([255, 255, 255, 0])
+    photo[..., 3] = 255
     terms = kernels.floats(loss_terms(photo, BACKGROUND, 0.2))
     terms[TERM_GAIN:] = gains
     means, gradient = kernels.compare(image.to(kernels.device), photo.to(kernels.device), terms)
-    x, counted = image.double().requires_grad_(), photo[..., 3] > 0
-    y = torch.where(counted, photo[..., :3].permute(2, 0, 1) / 255 * gains[:, None, None], x.detach())
+    x, y = image.double().requires_grad_(), photo[..., :3].permute(2, 0, 1).double() / 255 * gains[:, None, None]
     (0.8 * (x - y).abs().mean() + 0.2 * (1 - twin.ssim(x, y))).backward()
     assert means[0].item() == pytest.approx((x - y).abs().mean().item(), rel=1e-4)
-    assert_near(gradient, x.grad * counted, 1e-3)
+    assert_near(gradient, x.grad, 1e-3)
+
+
+def test_a_mask_is_the_same_as_a_crop(kernels):
+    image, photo = noise(30, 12)
+    x, y = image[:, 3:, :20].double().requires_grad_(), twin.composite(photo[3:, :20], BACKGROUND)
+    expected = torch.stack([(x - y).abs().mean(), 1 - twin.ssim(x, y), (x - y).square().mean()]) / 2  # half is masked
+    (0.8 * expected[0] + 0.2 * expected[1]).backward()
+    photo[:3] = photo[:, 20:] = torch.tensor([255, 255, 255, 0])
+    terms = kernels.floats(loss_terms(photo, BACKGROUND, 0.2))
+    means, gradient = kernels.compare(image.to(kernels.device), photo.to(kernels.device), terms)
+    assert_close(means.cpu().double(), expected, rtol=1e-3, atol=1e-7)
+    assert_near(gradient, torch.nn.functional.pad(x.grad, (0, 10, 3, 0)), 1e-3)
 
 
 def test_adam_matches_pytorch(kernels):

@@ -57,7 +57,7 @@ def test_photos_are_the_same_wherever_they_are_kept(views):
 
 
 def test_the_store_is_decoded_once_and_mends_what_is_missing_or_cut_short(views, monkeypatch):
-    from core.scenes import frames as module
+    from core.scenes import images as module
 
     (first := frames_of(views)).load(range(40))
     expected, decoded, develop = first.shot(3)[1].clone(), [], module.develop

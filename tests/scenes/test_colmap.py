@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +10,7 @@ from core.errors import UserError
 from core.scenes import open_scene
 from core.scenes.frames import Frames, heeded
 from core.scenes.images import decode
+from tests.samples import MAIN
 from tests.scenes import writers
 from tests.scenes.checks import assert_cameras_find_the_dot
 
@@ -19,6 +23,29 @@ def test_cameras_agree_with_their_photos_once_undistorted(tmp_path, text, radial
     assert [view.name for view in scene.train] == [f"shot_{k}.png" for k in range(6)]
     np.testing.assert_allclose(scene.points.mean(0), writers.DOT, atol=0.03)
     np.testing.assert_allclose(scene.colours, [[1, 0.2, 0]] * 150)
+
+
+@pytest.mark.parametrize("downscale", [2, 4])
+def test_a_distorted_photo_is_reduced_and_straightened_in_strips(tmp_path, monkeypatch, downscale):
+    monkeypatch.setattr("core.scenes.lenses.STRIP", 200)
+    assert_cameras_find_the_dot(open_scene(writers.colmap(tmp_path, radial=0.5)).train, downscale=downscale)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
+def test_48_megapixels_through_a_distorted_lens_take_little_memory_and_no_pycolmap(tmp_path):
+    (writers.colmap(tmp_path, text=True, count=1) / "sparse/0/cameras.txt").write_text(
+        "1 SIMPLE_RADIAL 8000 6000 6e3 4e3 3e3 -0.1"
+    )
+    Image.new("RGB", (8000, 6000), "grey").save(tmp_path / "images/shot_0.png", "jpeg")
+    script = f"""
+import sys, torch
+from core.scenes import open_scene
+from core.scenes.images import decode
+from tests.benchmarks.subjects import peak_bytes
+view, before = open_scene({str(tmp_path)!r}).train[0], peak_bytes()
+assert (decode(view, 5)[..., :3] == 128).all() and peak_bytes() - before < 6e8 and "pycolmap" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=MAIN.parent, check=True)
 
 
 @pytest.mark.parametrize(

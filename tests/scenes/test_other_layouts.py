@@ -7,7 +7,7 @@ from PIL import Image
 
 from core.errors import UserError
 from core.scenes import open_scene
-from core.scenes.frames import Frames
+from core.scenes.frames import Frames, heeded
 from tests.scenes import writers
 from tests.scenes.checks import assert_cameras_find_the_dot
 
@@ -59,3 +59,6 @@ def test_nerfies_and_dycheck(tmp_path):
     Image.new("L", (96, 64), 255).save(tmp_path / "covisible/2x/val/002.png")
     scene = open_scene(tmp_path)
     assert [(view.name, bool(view.mask)) for view in scene.views] == [("000", False), ("005", False), ("002", True)]
+    Image.new("RGBA", (96, 64), (90, 0, 0, 0)).save(tmp_path / "rgb/2x/005.png")
+    frames = Frames(open_scene(tmp_path).train, 1, torch.device("cpu"))
+    assert heeded(frames.shot(0)[1]).all() and not heeded(frames.shot(1)[1]).any() and not frames.has_transparency

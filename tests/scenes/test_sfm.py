@@ -1,7 +1,8 @@
 import numpy as np
 import psutil
+import pycolmap
 import pytest
-from PIL import Image, ImageFilter
+from PIL import ExifTags, Image, ImageFilter
 from scipy.spatial.distance import pdist
 
 from core.camera import Camera
@@ -17,8 +18,8 @@ POSES = list(writers.room_poses(8))
 
 def assert_walk_is_recovered(scene):
     found, true = pdist([view.camera.eye for view in scene.train]), pdist([pose[:3, 3] for pose in POSES])
-    # A lens calibrated from eight small frames leaves a few per cent, and differently on each run.
-    np.testing.assert_allclose(found / found.mean(), true / true.mean(), atol=0.12)
+    np.testing.assert_allclose(found / found.mean(), true / true.mean(), atol=0.01)
+    assert (scene.train[0].camera.fx, scene.train[0].camera.fy) == pytest.approx((260, 260), rel=0.04)
     assert len(scene.points) > 100 and scene.train[0].camera.width > scene.train[0].camera.height
 
 
@@ -68,3 +69,19 @@ def test_triangulated_points_lie_on_the_walls():
     shots = [(Camera(pose, 260, 260, 160, 120, 320, 240), np.asarray(writers.textured_room(pose))) for pose in POSES[::2]]
     points, _ = triangulate(shots)
     assert len(points) > 100 and np.median(np.abs(np.abs(points).max(1) - 6)) < 0.05
+
+
+def test_turned_photos_keep_their_focal_length_and_their_masks(tmp_path):
+    (tmp_path / "photos").mkdir()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 28
+    mask = Image.fromarray(np.broadcast_to(np.arange(320) >= 20, (240, 320)).copy())
+    for k, pose in enumerate(POSES):
+        writers.textured_room(pose).rotate(90, expand=True).save(tmp_path / f"photos/{k}.jpg", quality=95, exif=exif)
+    mask.rotate(90, expand=True).save(tmp_path / "photos/2.jpg.mask.png")
+    assert prepare(tmp_path / "photos", tmp_path / "scene") == "Placed 8 of 8 images."
+    assert_walk_is_recovered(scene := open_scene(tmp_path / "scene"))
+    solvers = pycolmap.infer_camera_from_image(scene.train[0].path)
+    assert solvers.has_prior_focal_length and solvers.focal_length == pytest.approx(260, rel=0.02)
+    np.testing.assert_array_equal(Image.open(scene.train[2].mask).convert("1"), mask)

@@ -123,7 +123,7 @@ def nerfies(folder, radial=0.3):
 def video(path, pictures, rotation=0):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30, {"crf": "8", "g": "5"})
-        stream.width, stream.height = pictures[0].size
+        stream.cctx.width, stream.cctx.height = pictures[0].size
         if rotation:
             stream.set_display_rotation(rotation)
         for picture in pictures:

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from torch.testing import assert_close
 
@@ -82,18 +83,19 @@ def test_spatial_order_puts_neighbours_together():
     assert points[order].diff(dim=0).norm(dim=1).mean() < 0.25 * points.diff(dim=0).norm(dim=1).mean()
 
 
-def test_what_contributes_to_no_view_goes_but_only_once_all_views_have_had_their_turn(cpu):
-    frames = Frames([View("", Path(), odd_camera(), 0)] * 50, 1, cpu.device)
+@pytest.mark.parametrize("length", [100, 30])
+def test_what_contributes_to_no_view_goes_but_only_once_all_views_have_had_their_turn(cpu, length):
+    frames = Frames([View("", Path(), odd_camera(), 0)] * (length // 2), 1, cpu.device)
     model = model_of(cpu, labelled(20))
 
     def round_at(step, cover):
         statistics = model._statistics
-        statistics[:, SEEN], statistics[:, COVER] = 100, statistics[:, COVER].maximum(cover)
+        statistics[:, SEEN], statistics[:, COVER] = length, statistics[:, COVER].maximum(cover)
         assert model.maintain(frames, Clock(step, step / 1000, 0))
         return model.count
 
-    assert round_at(100, 0.01 * (torch.arange(16) < 3)) == 20
-    assert round_at(200, torch.zeros(16)) == 6
+    assert round_at(length, 0.01 * (torch.arange(16) < 3)) == 20
+    assert round_at(2 * length, torch.zeros(16)) == 6
 
 
 def test_short_runs_and_small_photos_ask_more_of_a_new_gaussian():

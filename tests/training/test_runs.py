@@ -3,9 +3,11 @@
 import json
 import shutil
 from queue import Queue
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from PIL import Image
 
@@ -27,7 +29,7 @@ from tests.scenes import writers
 @pytest.fixture
 def trainer(cpu, moving_run, tmp_path):
     told = []
-    with Trainer(Plan.of(moving_run, tmp_path / "run", steps=5000), cpu, tell=told.append) as trainer:
+    with Trainer(Plan.of(moving_run, tmp_path / "run", steps=5000, widen_until=0), cpu, tell=told.append) as trainer:
         trainer.told = told
         yield trainer
 
@@ -95,13 +97,15 @@ def test_short_of_memory_it_stops_growing_and_out_of_memory_it_pauses_whole(trai
 
     before = trainer.model.state()
     with monkeypatch.context() as patch:
-        patch.setattr("core.methods.motion.KDTree", fail)
+        patch.setattr("core.kernels.cpu.nearest", fail)
         patch.setattr("core.methods.gaussians.Gaussians.maintain", lambda self, frames, clock: [self.densify(clock)])
         with pytest.raises(UserError, match="Memory ran out"):
             trainer.step()
     assert same(before, trainer.model.state())
     monkeypatch.setattr("core.training.trainer.free_bytes", lambda device: 0)
-    trainer.step()
+    with monkeypatch.context() as patch:
+        patch.setattr(trainer.model, "state", fail)  # there is no memory for a copy
+        trainer.step()
     assert trainer.record.settings.max_gaussians == len(before["gaussians.values"]) and "capped" in trainer.told[0]
 
 
@@ -158,3 +162,42 @@ def test_a_run_that_another_is_training_is_followed_and_not_taken_over(trainer):
     finally:
         engine.close()
     assert engine.status.record.step == 601 and "another process" in engine.notices[-1].text
+
+
+def test_a_last_save_that_fails_goes_elsewhere(cpu, moving_run, tmp_path, monkeypatch):
+    def save_file(tensors, file, metadata):
+        if file.is_relative_to(tmp_path):
+            raise OSError(28, "No space left on device")
+        safetensors.torch.save_file(tensors, file, metadata)
+
+    with pytest.raises(UserError, match=r"No space.* so it is saved in") as failure:  # noqa: SIM117
+        with Trainer(Plan.of(moving_run, tmp_path, steps=700), cpu) as trainer:
+            trainer.step()
+            monkeypatch.setattr("core.training.runs.save_file", save_file)
+    assert Run.read(str(failure.value).rpartition("saved in ")[2][:-1]).record.step == 601
+
+
+def test_a_mistake_in_the_users_own_loop_does_not_lose_the_run(cpu, moving_run, tmp_path):
+    with pytest.raises(ZeroDivisionError), Trainer(Plan.of(moving_run, tmp_path, steps=700), cpu) as trainer:
+        trainer.step()
+        print(1 / 0)
+    assert Record.read(tmp_path).step == 601
+
+
+def test_a_run_is_shown_though_its_scene_may_not_be_read(moving_run, monkeypatch):
+    monkeypatch.setattr(
+        "core.training.roster.open_scene", Mock(side_effect=PermissionError(13, "Permission denied", "scene"))
+    )
+    engine = Engine(Source(moving_run, device="cpu"), print)
+    count = engine.call(lambda session: session.model.count)
+    engine.close()
+    assert count.result() and not engine.failure and "Permission denied" in engine.notices[0].text
+
+
+def test_a_checkpoint_that_cannot_be_followed_is_tried_once(moving_run, tmp_path):
+    session = Session.of_saved(shutil.copytree(moving_run, tmp_path / "run"), "cpu")
+    for file in tmp_path.glob("run/*.safetensors"):
+        file.write_bytes(b"spoiled")
+    with pytest.raises(UserError, match="damaged"):
+        session.follow()
+    assert not session.follow() and session.model.count

@@ -17,8 +17,8 @@ from core.scenes import DEMO
 from core.scenes.frames import Frames
 from core.schedule import Clock
 from core.team import Team
-from core.training.plan import scene_of
 from core.training.record import Record, is_run
+from core.training.roster import Roster
 from core.training.runs import Run
 from main import main
 from tests.samples import MAIN, QUICK, assert_near
@@ -80,7 +80,12 @@ def test_the_gradient_is_the_mean_of_one_process_over_the_same_views(folder, met
     record, alone = Record.read(folder / method), []
     for rank in range(2):
         model = restore(Kernels("cpu"), record.extent, record.settings, load_file(folder / f"{method} before 0"))
-        frames = Frames(scene_of(record).train, record.settings.downscale, torch.device("cpu"), team=Team(rank, 2))
+        frames = Frames(
+            Roster.read(folder / method).find(record)[0].train,
+            record.settings.downscale,
+            torch.device("cpu"),
+            team=Team(rank, 2),
+        )
         model.learn(frames, Clock(WATCHED, WATCHED / STEPS, 0))
         alone.append(model.state())
     before, together = (load_file(folder / f"{method} {name} 1") for name in ("before", "after"))

@@ -9,7 +9,7 @@ from core.scenes import DEMO
 from core.training.history import EVENTS
 from core.training.plan import Plan, Source
 from core.training.record import Record
-from core.training.results import evaluate
+from core.training.results import evaluate, export
 from core.training.runs import Run
 from core.training.session import Session
 from core.training.trainer import Trainer
@@ -82,11 +82,42 @@ def test_a_finished_run_trains_further_but_keeps_its_shape(cpu, moving_run, tmp_
         Plan.of(moving_run, downscale=2)
 
 
-def test_a_new_length_never_rewinds_the_warm_up(moving_run):
-    record = Record.read(moving_run)
-    longer = record.continued(steps=60_000)
-    assert record.settings.widen_until < longer.clock.progress < replace(longer, step=30_000).clock.progress < 1
-    assert replace(longer, step=60_000).clock.progress == record.continued(steps=10).clock.progress == 1
+def test_a_new_length_rewinds_the_warm_up_only_if_that_was_hurried(moving_run):
+    trial = Record.read(moving_run)
+    longer = trial.continued(steps=60_000)
+    assert [replace(longer, step=step).clock.progress for step in (600, 30_000, 60_000)] == pytest.approx([0.01, 0.5, 1])
+    real = replace(trial, step=5000, settings=replace(trial.settings, steps=5000))
+    assert real.continued(steps=60_000).clock.progress == real.settings.widen_until
+    assert real.continued(steps=5100).clock.progress == 0.75
+
+
+@pytest.mark.parametrize("chosen", [QUICK | {"steps": 1200}, QUICK_FIELD | {"steps": 600}], ids=["hexsplat", "hexplane"])
+def test_a_short_trial_continued_ends_as_a_run_of_that_length_does(cpu, tmp_path, chosen):
+    train(cpu, DEMO, tmp_path / "whole", **chosen)
+    train(cpu, DEMO, tmp_path / "trial", **chosen | {"steps": 30})
+    train(cpu, tmp_path / "trial", steps=chosen["steps"])
+    assert psnr_of(tmp_path / "trial") > psnr_of(tmp_path / "whole") - 0.5
+
+
+def test_a_mistyped_length_is_put_right_by_the_right_one(cpu, tmp_path):
+    for name in ("whole", "mistyped"):
+        train(cpu, DEMO, tmp_path / name, stop=40, **QUICK | {"steps": 160})
+    assert train(cpu, tmp_path / "mistyped", steps=16).finished
+    whole, mistyped = (train(cpu, tmp_path / name, steps=160).model.state() for name in ("whole", "mistyped"))
+    torch.testing.assert_close(mistyped, whole)
+
+
+def test_the_library_takes_the_flags_names_and_strings_for_paths(moving_run, tmp_path):
+    with Trainer(Plan.of(str(moving_run), str(tmp_path / "run"), device="cpu", scene=str(DEMO))) as trainer:
+        assert trainer.kernels.device.type == "cpu"
+    assert list(export(Session.of_saved(moving_run, "cpu"), str(tmp_path / "a.ply"))) and (tmp_path / "a.ply").exists()
+    for chosen, cause in (
+        ({"stpes": 5}, "no setting called stpes"),
+        ({"steps": "5"}, "whole number"),
+        ({"device": "tpu"}, "tpu"),
+    ):
+        with pytest.raises(UserError, match=cause):
+            Plan.of(DEMO, **chosen)
 
 
 def test_settings_changed_live_take_effect_and_are_saved_with_the_history(cpu, moving_run, tmp_path):

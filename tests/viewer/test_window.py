@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from time import sleep
 
@@ -13,7 +14,8 @@ from PIL import Image
 from core.scenes import DEMO
 from core.training.record import Record
 from tests.samples import MAIN, QUICK, random_splats, save_splats
-from tests.viewer.screen import changed
+from tests.scenes import writers
+from tests.viewer.screen import changed, xvfb
 
 
 def test_the_mouse_pauses_steps_scrubs_densifies_and_takes_a_screenshot(open_window):
@@ -87,13 +89,37 @@ def test_a_splat_file_is_shown_without_training_controls(open_window, tmp_path):
     assert not any(map(dpg.is_item_visible, ("pause", "densify", "time")))
 
 
-def test_ctrl_c_in_the_window_saves_the_run(display, tmp_path):
-    command = [sys.executable, MAIN, "--out", tmp_path, "--downscale", "8", "--steps", "999999", "--save-every", "0.5"]
-    with subprocess.Popen(command, env=os.environ | {"DISPLAY": display}, stdout=subprocess.PIPE, text=True) as process:
-        while not ((tmp_path / "run.safetensors").exists() and (seen := Record.read(tmp_path).step)):
-            assert process.poll() is None
-            sleep(0.1)
-        sleep(0.2)
-        process.send_signal(signal.SIGINT)
-        assert Path(process.stdout.read().strip()) == tmp_path
-    assert process.returncode == 0 and Record.read(tmp_path).step > seen
+def test_a_folder_whose_name_is_not_utf_8_is_shown_and_browsed(open_window, tmp_path):
+    scene = writers.colmap(tmp_path / "scene").rename(tmp_path / os.fsdecode(b"caf\xe9"))
+    hand = open_window(scene, steps=5)
+    hand.notice("Training has finished")
+    assert dpg.get_value("subject").startswith("caf?") and dpg.get_value("device") == "CPU ·"
+    first = hand.state.status.folder
+    hand.click("open")
+    assert "caf?/" in dpg.get_item_configuration("entries")["items"]
+    hand.type("path typed", "caf?")
+    hand.until(lambda: hand.state.status.folder != first)
+    assert hand.state.status.record.scene == str(scene)
+
+
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "minimised", "display lost"])
+def test_however_the_window_is_ended_the_run_is_saved(display, tmp_path, ending):
+    run, scene = tmp_path / "run", writers.colmap(tmp_path / "scene", radial=0.3)
+    # Dear PyGui does not return from a frame while it is minimised, which takes a window manager. This does not either.
+    stuck = "import ctypes, dearpygui.dearpygui as dpg; lock = ctypes.create_string_buffer(64); "
+    stuck += "dpg.render_dearpygui_frame = lambda: ctypes.CDLL(None).pthread_mutex_lock(lock)"
+    script = f"import sys, main; {stuck if ending == 'minimised' else 'pass'}; sys.exit(main.main(sys.argv[1:]))"
+    command = [sys.executable, "-c", script, scene, "--out", run, "--steps", "999999"]
+    with ExitStack() as server:
+        environment = os.environ | {"DISPLAY": server.enter_context(xvfb())}
+        with subprocess.Popen(command, env=environment, cwd=MAIN.parent, stdout=subprocess.PIPE, text=True) as process:
+            while not (run / "run.safetensors").exists():
+                assert process.poll() is None
+                sleep(0.1)
+            sleep(3)
+            if ending == "display lost":
+                server.close()
+            else:
+                process.send_signal(getattr(signal, ending, signal.SIGINT))
+            assert Path(process.stdout.read().strip()) == run
+    assert process.returncode == (ending == "display lost") and (run / "previous.safetensors").exists()

@@ -133,7 +133,7 @@ class Exports:
 
             def many() -> None:
                 size, title = _results().frames_size, "Export a folder of frames"
-                save_as(title, "frames", partial(splats, "export_frames", frames), NUMBERED_SPLATS)
+                save_as(title, "frames", partial(splats, "export_frames", frames), f"{NUMBERED_SPLATS}.*")
                 crop, count = state.crop if state.cropping else None, frames()
                 self._dialogs.retitle(
                     state.engine.call(lambda session: f"{title}: about {size(session, count, crop) / 1e6:,.1f} MB")

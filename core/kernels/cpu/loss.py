@@ -13,8 +13,8 @@ from .memory import advance, byte_of, load, load_where, store, store_row, store_
 
 WIDE, HIGH = 96, 80  # pixels in a patch; each of the two blurs needs HALO more on every side
 PITCH = WIDE + 3 * LANES  # an odd number of cache lines, so that a column spreads over the cache's sets
-MAP = PITCH * (HIGH + 4 * HALO)  # scratch is six maps: four to blur, then the picture and the photo
-PICTURE, PHOTO = 4 * MAP, 5 * MAP
+MAP = PITCH * (HIGH + 4 * HALO)  # scratch is seven maps: four to blur, the picture, the photo, and 1 where they count
+PICTURE, PHOTO, HEEDED = 4 * MAP, 5 * MAP, 6 * MAP
 
 
 @inlined
@@ -34,7 +34,7 @@ def compare_patches(
     item: int, scratch: Floats, image: Floats, photo: Ints, width: int, height: int, terms: Floats, d_image: Floats,
     sums: Floats,
 ) -> None:  # fmt: skip
-    """One channel of one patch. Its row of `sums` gets the totals of |error|, 1 - SSIM and error²."""
+    """One channel of one patch. Its row of `sums` gets the totals of `huber`, 1 - SSIM and error²."""
     across = (width + WIDE - 1) // WIDE
     channel, left, top = item % 3, item // 3 % across * WIDE, item // 3 // across * HIGH
     columns, rows = min(WIDE, width - left), min(HIGH, height - top)
@@ -46,11 +46,14 @@ def compare_patches(
         for column in range(0, (vectors + 2) * LANES, LANES):
             x = left + column - 2 * HALO
             inside = (lane_numbers() >= -x) & (lane_numbers() < (width - x if 0 <= y < height else 0))
-            drawn, packed = load_where(image, plane + y * width + x, inside), load_where(photo, y * width + x, inside)
-            gain, background = terms[TERM_GAIN + channel], terms[TERM_BACKGROUND + channel]
-            wanted = where(inside, f.over(byte_of(packed, channel), byte_of(packed, 3), gain, background, drawn), 0.0)
+            packed = load_where(photo, y * width + x, inside)
+            level, alpha = byte_of(packed, channel), byte_of(packed, 3)
+            heeded = inside & f.is_heeded(level, alpha)
+            drawn = load_where(image, plane + y * width + x, heeded)
+            wanted = where(heeded, f.over(level, alpha, terms[TERM_GAIN + channel], terms[TERM_BACKGROUND + channel]), 0.0)
             store(scratch, PICTURE + row * PITCH + column, drawn)
             store(scratch, PHOTO + row * PITCH + column, wanted)
+            store(scratch, HEEDED + row * PITCH + column, where(heeded, 1.0, 0.0))
             worst = f.maximum(worst, magnitude(drawn - wanted))
 
     if not anywhere(worst > AS_GOOD_AS_EQUAL):  # most of the picture, around an object
@@ -76,10 +79,10 @@ def compare_patches(
             similarity, slopes = f.ssim(
                 (load(scratch, at), load(scratch, MAP + at), load(scratch, 2 * MAP + at), load(scratch, 3 * MAP + at))
             )
-            unlike += where((xs >= 0) & (xs < columns * (top <= y < top + rows)), 1.0 - similarity, 0.0)
-            inside = (xs >= -left) & (xs < (width - left if 0 <= y < height else -left))
+            heeded = load(scratch, HEEDED + at + HALO * (PITCH + 1)) > 0.0
+            unlike += where(heeded & (xs >= 0) & (xs < columns * (top <= y < top + rows)), 1.0 - similarity, 0.0)
             for k in range(3):
-                store(scratch, k * MAP + at, where(inside, slopes[k], 0.0))
+                store(scratch, k * MAP + at, where(heeded, slopes[k], 0.0))
     for k in range(3):
         blur(advance(scratch, k * MAP), vectors, rows)
 
@@ -88,17 +91,10 @@ def compare_patches(
             at, centred = row * PITCH + column, (row + 2 * HALO) * PITCH + column + 2 * HALO
             drawn, wanted = load(scratch, PICTURE + centred), load(scratch, PHOTO + centred)
             blurred = (load(scratch, at), load(scratch, MAP + at), load(scratch, 2 * MAP + at))
-            gradient = f.loss_gradient(drawn, wanted, blurred, terms)
-            pixel, inside = (top + row) * width + left + column, lane_numbers() < columns - column
-            packed = load_where(photo, pixel, inside)
-            store_where(
-                d_image,
-                plane + pixel,
-                where(f.is_ignored(byte_of(packed, channel), byte_of(packed, 3)), 0.0, gradient),
-                inside,
-            )
+            gradient = f.loss_gradient(drawn, wanted, blurred, terms) * load(scratch, HEEDED + centred)
+            store_where(d_image, plane + (top + row) * width + left + column, gradient, lane_numbers() < columns - column)
             error = drawn - wanted  # zero outside the picture
-            absolute += magnitude(error)
+            absolute += f.huber(error, terms)
             squared += error * error
     store_row(sums, item, totals((absolute, unlike, squared)))
 

@@ -22,13 +22,13 @@ def within(x: Index, y: Index, width: int, height: int) -> Mask:
 
 @triton.jit
 def pixel_pair(image: Floats, photo: Ints, terms: Floats, x: Index, y: Index, width: int, height: int) -> Values:
-    """This program's channel of the picture and of the photo, and whether it is ignored."""
+    """This program's channel of the picture and of the photo, and whether they count."""
     channel, inside = tl.program_id(2), within(x, y, width, height)
-    packed = tl.load(photo + y * width + x, inside, 0)
+    packed = tl.load(photo + y * width + x, inside, 0xFFFFFF)
     level, alpha = (packed >> 8 * channel & 255).to(tl.float32), (packed >> 24 & 255).to(tl.float32)
     gain, background = tl.load(terms + f.TERM_GAIN + channel), tl.load(terms + f.TERM_BACKGROUND + channel)
-    drawn = tl.load(image + (channel * height + y) * width + x, inside, 0.0)
-    return drawn, tl.where(inside, f.over(level, alpha, gain, background, drawn), 0.0), f.is_ignored(level, alpha)
+    drawn, heeded = tl.load(image + (channel * height + y) * width + x, inside, 0.0), f.is_heeded(level, alpha)
+    return tl.where(heeded, drawn, 0.0), tl.where(heeded, f.over(level, alpha, gain, background), 0.0), heeded
 
 
 @triton.jit
@@ -42,7 +42,7 @@ def blurred_row(neighbours: Values, k: tl.constexpr, partial: Values) -> Values:
 
 @triton.jit(do_not_specialize=["width", "height"])
 def measure_strips(image: Floats, photo: Ints, terms: Floats, width: int, height: int, slopes: Floats, sums: Floats) -> None:
-    """Write SSIM's three derivative maps [3, 3, H, W], and this strip's totals of |error|, 1 - SSIM and error²."""
+    """Write SSIM's three derivative maps [3, 3, H, W], and this strip's totals of `huber`, 1 - SSIM and error²."""
     x, top = tl.program_id(0) * WIDE + tl.arange(0, WIDE), tl.program_id(1) * HIGH
     absolute, unlike, squared = zeros(x), zeros(x), zeros(x)
     p0, p1, p2, p3 = f.no_rows(zeros(x)), f.no_rows(zeros(x)), f.no_rows(zeros(x)), f.no_rows(zeros(x))
@@ -57,11 +57,12 @@ def measure_strips(image: Floats, photo: Ints, terms: Floats, width: int, height
         b3, p3 = blurred_row(neighbours, 3, p3)
         if y - f.HALO >= top:
             similarity, derivatives = f.ssim((b0, b1, b2, b3))
+            drawn, wanted, heeded = pixel_pair(image, photo, terms, x, y - f.HALO, width, height)
             for k in tl.static_range(3):
-                tl.store(slopes + ((3 * k + tl.program_id(2)) * height + y - f.HALO) * width + x, derivatives[k], x < width)
-            drawn, wanted, _ignored = pixel_pair(image, photo, terms, x, y - f.HALO, width, height)
-            absolute += tl.abs(drawn - wanted)
-            unlike += tl.where(x < width, 1.0 - similarity, 0.0)
+                at = ((3 * k + tl.program_id(2)) * height + y - f.HALO) * width + x
+                tl.store(slopes + at, tl.where(heeded, derivatives[k], 0.0), x < width)
+            absolute += f.huber(drawn - wanted, terms)
+            unlike += tl.where(heeded, 1.0 - similarity, 0.0)
             squared += (drawn - wanted) * (drawn - wanted)
     mine = sums + 3 * ((tl.program_id(0) * tl.num_programs(1) + tl.program_id(1)) * 3 + tl.program_id(2))
     tl.store(mine, tl.sum(absolute))
@@ -87,10 +88,10 @@ def differentiate_strips(
         b1, p1 = blurred_row(neighbours, 1, p1)
         b2, p2 = blurred_row(neighbours, 2, p2)
         if y - f.HALO >= top:
-            drawn, wanted, ignored = pixel_pair(image, photo, terms, x, y - f.HALO, width, height)
+            drawn, wanted, heeded = pixel_pair(image, photo, terms, x, y - f.HALO, width, height)
             gradient = f.loss_gradient(drawn, wanted, (b0, b1, b2), terms)
             tl.store(
-                d_image + tl.program_id(2) * size + (y - f.HALO) * width + x, tl.where(ignored, 0.0, gradient), x < width
+                d_image + tl.program_id(2) * size + (y - f.HALO) * width + x, tl.where(heeded, gradient, 0.0), x < width
             )
 
 

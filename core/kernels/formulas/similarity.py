@@ -1,4 +1,7 @@
-"""L1 and SSIM between a picture x and a photo y, and their gradient at x. Outside the picture both are zero."""
+"""L1 and SSIM between a picture x and a photo y, and their gradient at x.
+
+Outside the picture and under a mask both are zero, and SSIM is not counted there, so a mask is the same as a crop.
+"""
 
 from math import exp
 
@@ -14,15 +17,24 @@ VARIANCE_FLOOR = 0.03**2
 AS_GOOD_AS_EQUAL = 1e-6  # what rounding leaves between equal colours; it must not count as a sign
 
 
-def is_ignored(level: Value, alpha_level: Value) -> Mask:
-    """White with no alpha, as `scenes.images` marks it."""
-    return level - alpha_level > 254.5
+def is_heeded(level: Value, alpha_level: Value) -> Mask:
+    """Not white with no alpha, which is how `scenes.images` marks what a mask hides."""
+    return level - alpha_level < 254.5
 
 
-def over(level: Value, alpha_level: Value, gain: Value, background: Value, drawn: Value) -> Value:
-    """A channel of a photo with straight alpha, both from 0 to 255, over a background; what was drawn if ignored."""
-    colour = background + (level * (gain * (1.0 / 255.0)) - background) * (alpha_level * (1.0 / 255.0))
-    return where(is_ignored(level, alpha_level), drawn, colour)
+def over(level: Value, alpha_level: Value, gain: Value, background: Value) -> Value:
+    """A channel of a photo with straight alpha, both from 0 to 255, over a background."""
+    return background + (level * (gain * (1.0 / 255.0)) - background) * (alpha_level * (1.0 / 255.0))
+
+
+def huber_slope(error: Value, terms: Floats) -> Value:
+    """Within one over the steepness of zero, |error| is rounded to a parabola (Huber 1964)."""
+    return where(magnitude(error) > AS_GOOD_AS_EQUAL, clamp(error * fetch(terms, TERM_STEEPNESS), -1.0, 1.0), 0.0)
+
+
+def huber(error: Value, terms: Floats) -> Value:
+    slope = huber_slope(error, terms)
+    return slope * (error - slope * (0.5 / fetch(terms, TERM_STEEPNESS)))
 
 
 def window(v: Values) -> Value:
@@ -69,12 +81,7 @@ def ssim(blurred: Values) -> Values:
 
 
 def loss_gradient(x: Value, y: Value, blurred: Values, terms: Floats) -> Value:
-    """The gradient of |x - y| and 1 - SSIM at their weights, from the blurred derivatives of `ssim`.
-
-    Within one over the steepness of zero, |x - y| is rounded to a parabola (Huber 1964).
-    """
+    """The gradient of `huber` and 1 - SSIM at their weights, from the blurred derivatives of `ssim`."""
     error = x - y
-    slope = where(magnitude(error) > AS_GOOD_AS_EQUAL, clamp(error * fetch(terms, TERM_STEEPNESS), -1.0, 1.0), 0.0)
-    return fetch(terms, TERM_L1) * slope - fetch(terms, TERM_SSIM) * (
-        blurred[0] + 2.0 * (x * blurred[1] + error * blurred[2])
-    )
+    d_ssim = blurred[0] + 2.0 * (x * blurred[1] + error * blurred[2])
+    return fetch(terms, TERM_L1) * huber_slope(error, terms) - fetch(terms, TERM_SSIM) * d_ssim

@@ -11,7 +11,7 @@ import torch
 from core.kernels import Kernels
 from core.scenes.frames import Frames
 from core.training.plan import Plan
-from core.training.scores import score_views
+from core.training.scores import score_view
 from core.training.trainer import Trainer
 from tests.benchmarks.gpu.peers import WHITE
 from tests.benchmarks.subjects import seconds_of
@@ -71,7 +71,7 @@ class Bench:
 
     def score(self, trainer, model=None):
         frames = Frames(trainer.scene.test, trainer.record.settings.downscale, trainer.kernels.device)
-        return fmean(score for score, _ in score_views(trainer.kernels, model or trainer.model, frames, WHITE))
+        return fmean(score_view(trainer.kernels, model or trainer.model, frames, k, WHITE)[0] for k in frames.readable())
 
     def peak(self, make):
         """Seconds of the step that `make` gives, and the bytes on the device that it and its model take."""

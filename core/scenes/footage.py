@@ -1,0 +1,124 @@
+"""Plain photos or a video, as upright sRGB images that a solver can read."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+from scipy import ndimage
+
+from ..camera import same_shape
+from ..errors import printable
+from ..formats.names import in_natural_order
+from ..formats.photos import EXTENSIONS, HEIF, UNREADABLE, header_of, opened, orientation_of, read_photo
+from ..formats.videos import VIDEO_EXTENSIONS, pixels_of, video_frames, video_header
+from .files import Finder
+from .masks import Masks, read_mask, without_masks
+
+Report = Callable[[float], None]  # may raise, to cancel
+JPEG = {"quality": 97, "subsampling": 0}
+SHARPNESS_SIDE = 640  # pixels
+LENS_TAGS = (ExifTags.Base.FocalLength, ExifTags.Base.FocalLengthIn35mmFilm, ExifTags.Base.LensModel)
+
+
+@dataclass(frozen=True)
+class Still:
+    name: str  # in the scene's `images`
+    time: float = 0.0  # seconds
+    lens: str = ""  # equal for images that can share a calibration
+    masked: bool = False  # it has NAME.png in the scene's `masks`
+
+
+def photos_in(folder: Path) -> list[Path]:
+    """Its own, or else those one folder down."""
+    for pattern in ("[!.]*", "[!.]*/[!.]*"):
+        if found := without_masks((path for path in folder.glob(pattern) if path.suffix.lower() in EXTENSIONS), folder):
+            return in_natural_order(found)
+    return []
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_EXTENSIONS and path.is_file()
+
+
+def sharpness(grey: np.ndarray) -> float:
+    return float(ndimage.laplace(grey.astype(np.float32)).var())
+
+
+def stills_of_video(video: Path, wanted: int, scene: Path, report: Report) -> Iterator[Still]:
+    """The sharpest frame of each of `wanted` equal stretches."""
+    header = video_header(video)
+    length = max(header.frames, 1)
+    shrink = max(max(header.size) // SHARPNESS_SIDE, 1)
+    grey = {"width": header.size[0] // shrink, "height": header.size[1] // shrink, "format": "gray"}
+    stretches = groupby(video_frames(video), lambda numbered: numbered[0] * wanted // length)
+    for place, (_, stretch) in enumerate(stretches):
+        number, frame = max(stretch, key=lambda numbered: sharpness(numbered[1].to_ndarray(**grey)))
+        report(min(number / length, 1))
+        image = Image.fromarray(pixels_of(frame, header.shown_size)).convert("RGB").rotate(frame.rotation, expand=True)
+        still = Still(f"{place:05}.jpg", frame.time or 0.0)
+        image.save(scene / "images" / still.name, **JPEG)  # type: ignore[arg-type]
+        yield still
+
+
+def stills_of_photos(folder: Path, photos: list[Path], scene: Path, report: Report) -> Iterator[Still]:
+    """All that can be read, with their masks."""
+    masks = Masks(folder, Finder())
+    for number, photo in enumerate(photos):
+        report(number / len(photos))
+        if not (size := header_of(photo)):
+            continue
+        orientation, exif = _exif_of(photo)
+        name = printable(photo.relative_to(folder).as_posix())
+        if not (copy := _copy_upright(photo, scene / "images" / name, orientation, exif)):
+            continue
+        name = copy.relative_to(scene / "images").as_posix()
+        if mask := masks.of(photo):
+            _copy_mask(mask, photo, size, orientation, scene / "masks" / f"{name}.png")
+        lens = [header_of(copy), exif.get(ExifTags.Base.Model), *map(exif.get_ifd(ExifTags.IFD.Exif).get, LENS_TAGS)]
+        yield Still(name, lens=repr(lens), masked=bool(mask))
+
+
+def _exif_of(photo: Path) -> tuple[int, Image.Exif]:
+    """Its orientation, and only the tags that say what its lens is."""
+    kept = Image.Exif()
+    try:
+        with opened(photo) as image:
+            exif, orientation = image.getexif(), orientation_of(image)
+            details = exif.get_ifd(ExifTags.IFD.Exif)
+    except UNREADABLE:
+        return 1, kept
+    kept.update({tag: exif[tag] for tag in (ExifTags.Base.Make, ExifTags.Base.Model) if tag in exif})
+    plane = (ExifTags.Base.FocalPlaneXResolution, ExifTags.Base.FocalPlaneResolutionUnit, ExifTags.Base.ExifImageWidth)
+    kept.get_ifd(ExifTags.IFD.Exif).update({tag: details[tag] for tag in (*LENS_TAGS, *plane) if tag in details})
+    return orientation, kept
+
+
+def _copy_upright(photo: Path, copy: Path, orientation: int, exif: Image.Exif) -> Path | None:
+    """The solver takes its first focal length from EXIF, so that goes along. Returns the copy."""
+    copy.parent.mkdir(exist_ok=True)
+    suffix = photo.suffix.lower()
+    if suffix in (".jpg", ".jpeg") and orientation == 1:
+        return shutil.copyfile(photo, copy)
+    if (pixels := read_photo(photo, turned=True)) is None:
+        return None
+    image = Image.fromarray(pixels)
+    if (suffix in (".jpg", ".jpeg", *HEIF) or exif.get_ifd(ExifTags.IFD.Exif)) and pixels[..., 3].min() == 255:
+        copy = copy if suffix in (".jpg", ".jpeg") else copy.with_name(f"{copy.name}.jpg")
+        image.convert("RGB").save(copy, exif=exif, **JPEG)  # type: ignore[arg-type]
+    else:
+        copy = copy if suffix == ".png" else copy.with_name(f"{copy.name}.png")
+        image.save(copy, compress_level=1)
+    return copy
+
+
+def _copy_mask(mask: Path, photo: Path, size: tuple[int, int], orientation: int, copy: Path) -> None:
+    """One that has the shape of the photo as it is stored turns with it."""
+    stored = same_shape(header_of(mask) or size, size)
+    kept = Image.fromarray(~read_mask(mask, photo, size if stored else size[:: -1 if orientation > 4 else 1])).convert("L")
+    kept.getexif()[ExifTags.Base.Orientation] = orientation if stored else 1
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    ImageOps.exif_transpose(kept).save(copy)
