@@ -9,10 +9,10 @@ from hypothesis import settings
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
-from core.kernels import Kernels
-from core.scenes import DEMO
-from core.training.plan import Plan
-from core.training.trainer import Trainer
+from hexsplat.core.kernels import Kernels
+from hexsplat.core.scenes import DEMO
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.trainer import Trainer
 from tests.samples import QUICK, QUICK_FIELD, needs_triton
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

@@ -2,7 +2,7 @@
 
 import torch
 
-from core.hexplane.field import chunks_of
+from hexsplat.core.hexplane.field import chunks_of
 from tests.reference.radiance import Radiance
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import torch
 
-from core.camera import Camera
-from core.formats.splat_files import read_splats, write_splats
-from core.scenes.extent import Extent
-from core.splats.splats import Splats
+from hexsplat.core.camera import Camera
+from hexsplat.core.formats.splat_files import read_splats, write_splats
+from hexsplat.core.scenes.extent import Extent
+from hexsplat.core.splats.splats import Splats
 
 needs_triton = pytest.mark.skipif(sys.platform != "linux", reason="Triton's interpreter is tested on Linux")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

@@ -13,13 +13,13 @@ import pytest
 import torch
 from PIL import Image
 
-from core.formats.atomic import scratch_folder
-from core.formats.camera_paths import write_path
-from core.path import CameraPath, Shot
-from core.scenes import DEMO, open_scene
-from core.training.record import Record
-from core.training.session import Session
-from main import main
+from hexsplat.core.formats.atomic import scratch_folder
+from hexsplat.core.formats.camera_paths import write_path
+from hexsplat.core.path import CameraPath, Shot
+from hexsplat.core.scenes import DEMO, open_scene
+from hexsplat.core.training.record import Record
+from hexsplat.core.training.session import Session
+from hexsplat.main import main
 from tests.samples import MAIN, odd_camera
 from tests.scenes import writers
 
@@ -228,7 +228,7 @@ def test_a_run_that_cannot_be_saved_anywhere_is_kept_until_it_can(run, monkeypat
         disk.setattr("os.fsync", full)
 
     with monkeypatch.context() as disk:
-        monkeypatch.setattr("core.training.trainer.Trainer.train", train)
-        monkeypatch.setattr("main.sleep", lambda seconds: disk.undo())
+        monkeypatch.setattr("hexsplat.core.training.trainer.Trainer.train", train)
+        monkeypatch.setattr("hexsplat.main.sleep", lambda seconds: disk.undo())
         run("train", writers.colmap(Path("scene")), "--out", "run")
     assert Record.read(Path("run")).step == 1

@@ -3,15 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from core.training.record import Record
+from hexsplat.core.training.record import Record
 from tests.samples import MAIN
-
-SHIPPED = ("main.py", "core", "viewer", "shaders", "assets")
 
 
 def files_in(folder):
-    found = (path for name in SHIPPED for path in (folder / name, *(folder / name).rglob("*")))
-    return {path.relative_to(folder) for path in found if path.is_file() and "__pycache__" not in path.parts}
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts}
 
 
 def test_the_wheel_holds_the_whole_program_under_one_name_and_trains_as_a_command_and_as_a_library(tmp_path):
@@ -20,7 +17,7 @@ def test_the_wheel_holds_the_whole_program_under_one_name_and_trains_as_a_comman
     install = ["install", "--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", site, source]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"bin", "hexsplat"}
-    assert files_in(site / "hexsplat") == files_in(MAIN.parent)
+    assert files_in(site / "hexsplat") == files_in(MAIN.with_name("hexsplat"))
 
     command = [site / "bin/hexsplat", "train", site / "hexsplat/assets/demo", "--downscale", "8", "--steps", "5"]
     printed = subprocess.check_output(command, cwd=tmp_path, env={"PYTHONPATH": str(site)}, text=True)

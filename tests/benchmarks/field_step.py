@@ -10,9 +10,9 @@ import tempfile
 
 import torch
 
-from core.hexplane.batches import Batches
-from core.training.plan import Plan
-from core.training.trainer import Trainer
+from hexsplat.core.hexplane.batches import Batches
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.trainer import Trainer
 from tests.benchmarks.subjects import seconds_of
 from tests.fields import twin_of
 

@@ -12,8 +12,8 @@ import tempfile
 from pathlib import Path
 from time import sleep, time
 
-from core.scenes import DEMO
-from core.training.runs import Run
+from hexsplat.core.scenes import DEMO
+from hexsplat.core.training.runs import Run
 from tests.samples import MAIN
 
 SAVE_EVERY = 0.1

@@ -15,19 +15,19 @@ from time import perf_counter
 
 import numpy as np
 
-from core.camera import Camera
-from core.constants import Y0
-from core.formats.pictures import sequence
-from core.formats.ply_tables import write_cloud
-from core.kernels import Kernels
-from core.scenes.cache import Budget
-from core.scenes.frames import Frames
-from core.schedule import Clock
-from core.splats.rasterizer import Picture, rasterize
-from core.splats.start import splats_at
-from core.training.plan import Plan
-from core.training.runs import Run
-from core.training.trainer import Trainer
+from hexsplat.core.camera import Camera
+from hexsplat.core.constants import Y0
+from hexsplat.core.formats.pictures import sequence
+from hexsplat.core.formats.ply_tables import write_cloud
+from hexsplat.core.kernels import Kernels
+from hexsplat.core.scenes.cache import Budget
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.schedule import Clock
+from hexsplat.core.splats.rasterizer import Picture, rasterize
+from hexsplat.core.splats.start import splats_at
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.runs import Run
+from hexsplat.core.training.trainer import Trainer
 from tests.benchmarks.subjects import forget_peak, peak_bytes
 
 CAMERAS, LENGTH, SIZE = 18, 300, (1352, 1014)

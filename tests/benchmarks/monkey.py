@@ -130,8 +130,8 @@ def play(window, minutes):
 
 
 if __name__ == "__main__":
-    from viewer.display import Screen
-    from viewer.window import Window
+    from hexsplat.viewer.display import Screen
+    from hexsplat.viewer.window import Window
 
     options = main.parser_of("").parse_args(sys.argv[2:])
     options.path = options.path and options.path.resolve()

@@ -18,12 +18,12 @@ import psutil
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from core.kernels import Kernels
-from core.scenes.frames import Frames
-from core.splats.splats import Splats
-from core.training.record import Record
-from core.training.roster import Roster
-from core.training.session import Session
+from hexsplat.core.kernels import Kernels
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.splats.splats import Splats
+from hexsplat.core.training.record import Record
+from hexsplat.core.training.roster import Roster
+from hexsplat.core.training.session import Session
 from tests.benchmarks.subjects import forget_peak, peak_bytes, resampled, seconds_of, stepper, still_model
 
 BASE = {"gaussians": 100_000, "side": 800, "views": 20}

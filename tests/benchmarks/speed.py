@@ -18,16 +18,16 @@ from unittest.mock import patch
 
 import numpy as np
 
-from core.kernels import Kernels
-from core.kernels.cpu.launch import Kernel
-from core.scenes import DEMO
-from core.scenes.frames import Frames
-from core.training.history import MEMORY, SECONDS, STEP
-from core.training.messages import Request
-from core.training.plan import Plan
-from core.training.results import evaluate, export
-from core.training.session import Session
-from core.training.trainer import Trainer
+from hexsplat.core.kernels import Kernels
+from hexsplat.core.kernels.cpu.launch import Kernel
+from hexsplat.core.scenes import DEMO
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.training.history import MEMORY, SECONDS, STEP
+from hexsplat.core.training.messages import Request
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.results import evaluate, export
+from hexsplat.core.training.session import Session
+from hexsplat.core.training.trainer import Trainer
 from tests.benchmarks import scaling, yardstick
 from tests.benchmarks.subjects import filling_view, first_view, resampled, seconds_of, stepper, still_model
 from tests.samples import MAIN

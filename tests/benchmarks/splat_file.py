@@ -12,8 +12,8 @@ from time import perf_counter
 
 import psutil
 
-from core.training.results import export
-from core.training.session import Session
+from hexsplat.core.training.results import export
+from hexsplat.core.training.session import Session
 from tests.samples import random_splats, save_splats
 
 

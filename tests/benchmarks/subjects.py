@@ -10,11 +10,11 @@ from time import perf_counter
 import numpy as np
 import torch
 
-from core.camera import Camera
-from core.methods.gaussians import Gaussians
-from core.schedule import Clock
-from core.splats import density
-from core.splats.splats import Splats
+from hexsplat.core.camera import Camera
+from hexsplat.core.methods.gaussians import Gaussians
+from hexsplat.core.schedule import Clock
+from hexsplat.core.splats import density
+from hexsplat.core.splats.splats import Splats
 
 
 def seconds_of(work, repeats=10, rounds=3):

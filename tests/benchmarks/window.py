@@ -40,8 +40,8 @@ def frame_rate(hand, tag):
 
 
 def in_window(source, launched):
-    from viewer.display import find_screen
-    from viewer.window import Window
+    from hexsplat.viewer.display import find_screen
+    from hexsplat.viewer.window import Window
 
     with Window(source, find_screen()) as window:
         hand = Hand(window)
@@ -62,8 +62,8 @@ def in_window(source, launched):
 
 
 def without_window(source):
-    from core.kernels import Kernels
-    from core.training.trainer import Trainer
+    from hexsplat.core.kernels import Kernels
+    from hexsplat.core.training.trainer import Trainer
 
     with Trainer(source.plan(), Kernels(source.device)) as trainer:
         trainer.train(lambda: trainer.record.step >= STEPS[0])

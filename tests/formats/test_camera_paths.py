@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.crop import Crop
-from core.errors import UserError
-from core.formats.camera_paths import read_path, write_path
-from core.path import CameraPath, Shot
+from hexsplat.core.crop import Crop
+from hexsplat.core.errors import UserError
+from hexsplat.core.formats.camera_paths import read_path, write_path
+from hexsplat.core.path import CameraPath, Shot
 from tests.scenes.writers import poses
 
 POSES = list(poses())

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.errors import UserError
-from core.formats.camera_paths import read_path, write_path
-from core.formats.splat_files import read_splats
-from core.path import CameraPath, Shot
-from core.training.plan import Plan
-from core.training.runs import Run
+from hexsplat.core.errors import UserError
+from hexsplat.core.formats.camera_paths import read_path, write_path
+from hexsplat.core.formats.splat_files import read_splats
+from hexsplat.core.path import CameraPath, Shot
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.runs import Run
 from tests.formats import writers
 from tests.samples import STORED, random_splats, save_splats
 from tests.scenes import writers as scenes

@@ -12,9 +12,9 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms
 
-from core.errors import UserError
-from core.formats.photos import header_of, read_photo
-from core.formats.videos import pixels_of, video_frames, video_header
+from hexsplat.core.errors import UserError
+from hexsplat.core.formats.photos import header_of, read_photo
+from hexsplat.core.formats.videos import pixels_of, video_frames, video_header
 from tests.samples import MAIN
 
 HEIC = Path(__file__).with_name("picture.heic")
@@ -88,7 +88,7 @@ def test_a_heic_photo():
 
 def test_a_large_photo_is_read_without_a_warning_and_one_past_the_limit_is_refused(tmp_path):
     Image.new("1", (16320, 12240)).save(tmp_path / "large.png")
-    script = "import sys; from core.formats.photos import *; opened(Path(sys.argv[1])).__enter__()"
+    script = "import sys; from hexsplat.core.formats.photos import *; opened(Path(sys.argv[1])).__enter__()"
     subprocess.run([sys.executable, "-W", "error", "-c", script, tmp_path / "large.png"], cwd=MAIN.parent, check=True)
     Image.new("1", (16320, 14000)).save(tmp_path / "larger.png")
     with pytest.raises(UserError, match="limit of 210 megapixels"):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from core.camera import Camera
-from core.errors import UserError
-from core.formats.splat_files import read_splats, write_splats
-from core.splats.rasterizer import rasterize
-from core.splats.splats import Splats
-from core.training.plan import Source
-from core.training.session import Session
+from hexsplat.core.camera import Camera
+from hexsplat.core.errors import UserError
+from hexsplat.core.formats.splat_files import read_splats, write_splats
+from hexsplat.core.splats.rasterizer import rasterize
+from hexsplat.core.splats.splats import Splats
+from hexsplat.core.training.plan import Source
+from hexsplat.core.training.session import Session
 from tests.formats import writers
 from tests.samples import load_splats, odd_camera, random_splats, save_splats
 

@@ -16,11 +16,11 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from core.kernels import Kernels
-from core.methods.rehearsal import rehearse
-from core.scenes import DEMO, open_scene
-from core.scenes.frames import Frames
-from core.settings import Settings
+from hexsplat.core.kernels import Kernels
+from hexsplat.core.methods.rehearsal import rehearse
+from hexsplat.core.scenes import DEMO, open_scene
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.settings import Settings
 from tests.samples import EXTENT
 
 

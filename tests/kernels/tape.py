@@ -11,7 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
-from core.kernels import steps
+from hexsplat.core.kernels import steps
 
 WAITS = ("_local_scalar_dense", "nonzero", "masked_select", "unique", "repeat_interleave")
 
@@ -24,7 +24,7 @@ class Tape(TorchDispatchMode):
             for name in ("Tensor.numpy", "Tensor.tolist", "from_numpy"):
                 stack.enter_context(patch(f"torch.{name}", side_effect=AssertionError(f"{name} passes through the host")))
             for module in ("layers", "loss", "neighbours", "programs", "raster"):
-                stack.enter_context(patch(f"core.kernels.cuda.{module}.launch", self._launch))
+                stack.enter_context(patch(f"hexsplat.core.kernels.cuda.{module}.launch", self._launch))
             with self:
                 self._results = work()
         for storage, contents in self._before.values():
@@ -36,7 +36,7 @@ class Tape(TorchDispatchMode):
                 self._before[storage.data_ptr()] = storage, storage.clone()
 
     def _launch(self, *arguments, **options):
-        from core.kernels.cuda.primitives import launch
+        from hexsplat.core.kernels.cuda.primitives import launch
 
         with _disable_current_modes():
             self._remember(arguments)

@@ -5,12 +5,12 @@ import pytest
 import torch
 from scipy.spatial import KDTree
 
-from core.errors import UserError
-from core.memory import download
-from core.scenes.frames import reduced_on_device
-from core.scenes.images import reduce
-from core.training.plan import Source
-from core.training.session import Session
+from hexsplat.core.errors import UserError
+from hexsplat.core.memory import download
+from hexsplat.core.scenes.frames import reduced_on_device
+from hexsplat.core.scenes.images import reduce
+from hexsplat.core.training.plan import Source
+from hexsplat.core.training.session import Session
 from tests.samples import needs_gpu, odd_camera, random_splats, save_splats
 
 

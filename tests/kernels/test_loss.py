@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from core.kernels import Parameters, adam_terms, loss_terms
-from core.kernels.formulas.similarity import TERM_GAIN
+from hexsplat.core.kernels import Parameters, adam_terms, loss_terms
+from hexsplat.core.kernels.formulas.similarity import TERM_GAIN
 from tests.reference import loss as twin
 from tests.samples import assert_near
 

@@ -1,9 +1,9 @@
 import torch
 
-from core.hexplane.decoder import Decoder
-from core.hexplane.planes import HexPlane, PlaneOptimiser, Smoothness
-from core.kernels import Parameters, adam_terms
-from core.splats.splats import table_of
+from hexsplat.core.hexplane.decoder import Decoder
+from hexsplat.core.hexplane.planes import HexPlane, PlaneOptimiser, Smoothness
+from hexsplat.core.kernels import Parameters, adam_terms
+from hexsplat.core.splats.splats import table_of
 from tests.reference import planes as twin
 from tests.samples import assert_near, random_poses
 

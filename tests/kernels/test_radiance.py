@@ -3,13 +3,13 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from core.camera import Camera
-from core.hexplane.field import Field
-from core.hexplane.space import Space
-from core.hexplane.trace import Trace, lens_of, rays_of, trace_picture
-from core.hexplane.voxel import Voxel
-from core.kernels.formulas.marching import PASSED, READ
-from core.settings import Settings
+from hexsplat.core.camera import Camera
+from hexsplat.core.hexplane.field import Field
+from hexsplat.core.hexplane.space import Space
+from hexsplat.core.hexplane.trace import Trace, lens_of, rays_of, trace_picture
+from hexsplat.core.hexplane.voxel import Voxel
+from hexsplat.core.kernels.formulas.marching import PASSED, READ
+from hexsplat.core.settings import Settings
 from tests.fields import twin_of, unpacked
 from tests.reference.radiance import samples_of
 from tests.samples import EXTENT, assert_near, odd_camera

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from core.kernels import Kernels, Parameters
-from core.kernels.formulas.layout import COVER, SEEN, STATISTICS
-from core.kernels.jobs import Lesson
-from core.splats.rasterizer import Picture, raster_of, rasterize, view_of
-from core.splats.splats import Splats, rows_of
+from hexsplat.core.kernels import Kernels, Parameters
+from hexsplat.core.kernels.formulas.layout import COVER, SEEN, STATISTICS
+from hexsplat.core.kernels.jobs import Lesson
+from hexsplat.core.splats.rasterizer import Picture, raster_of, rasterize, view_of
+from hexsplat.core.splats.splats import Splats, rows_of
 from tests.reference import raster as twin
 from tests.samples import assert_near, is_interpreted, needs_gpu, needs_triton, odd_camera, random_poses, random_splats
 
@@ -85,7 +85,7 @@ def test_many_small_gaussians_match_the_twin(kernels):
 @needs_triton
 @pytest.mark.parametrize("pairs_a_bucket", [1, 10**6])
 def test_a_long_list_matches_the_twin_whether_or_not_its_buckets_fit(monkeypatch, pairs_a_bucket):
-    monkeypatch.setattr("core.kernels.cuda.raster.PAIRS_A_BUCKET", pairs_a_bucket)
+    monkeypatch.setattr("hexsplat.core.kernels.cuda.raster.PAIRS_A_BUCKET", pairs_a_bucket)
     splats = random_splats(150, degree=0, size=0.5)
     splats.logits.clamp_(-3, -2.5)
     kernels = Kernels("auto", backend="cuda")

@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from core.kernels import Kernels
-from core.kernels.formulas.layout import DEPTH, LANES
-from core.splats.rasterizer import rasterize
+from hexsplat.core.kernels import Kernels
+from hexsplat.core.kernels.formulas.layout import DEPTH, LANES
+from hexsplat.core.splats.rasterizer import rasterize
 from tests.samples import needs_triton, odd_camera, random_splats
 
 

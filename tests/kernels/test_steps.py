@@ -9,14 +9,14 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from core.kernels import Kernels
-from core.kernels.buffers import FIRST_REVIEW, Buffers, Capacities
-from core.kernels.steps import ReplayedSteps
-from core.methods import restore, start
-from core.scenes import DEMO, open_scene
-from core.scenes.frames import Frames
-from core.schedule import Clock
-from core.settings import Settings
+from hexsplat.core.kernels import Kernels
+from hexsplat.core.kernels.buffers import FIRST_REVIEW, Buffers, Capacities
+from hexsplat.core.kernels.steps import ReplayedSteps
+from hexsplat.core.methods import restore, start
+from hexsplat.core.scenes import DEMO, open_scene
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.schedule import Clock
+from hexsplat.core.settings import Settings
 from tests.kernels.tape import Tape, graphs_or_tapes
 from tests.samples import EXTENT, TOY, needs_gpu, needs_triton, random_splats
 
@@ -141,7 +141,7 @@ def test_a_failed_recording_leaves_its_stream(monkeypatch):
         finally:
             streams.pop()
 
-    monkeypatch.setattr("core.kernels.steps._recording_stream", object)
+    monkeypatch.setattr("hexsplat.core.kernels.steps._recording_stream", object)
     monkeypatch.setattr("torch.cuda.stream", on_stream)
     monkeypatch.setattr("torch.cuda.CUDAGraph", lambda: Mock(capture_end=Mock(side_effect=RuntimeError("invalidated"))))
     steps = ReplayedSteps(Buffers(torch.device("cpu")))

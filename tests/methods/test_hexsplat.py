@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch.testing import assert_close
 
-from core.hexplane.emptiness import occupied_cells
-from core.methods import restore
-from core.methods.gaussians import Gaussians
-from core.scenes.frames import Frames
-from core.scenes.scene import View
-from core.schedule import Clock
-from core.settings import Settings
+from hexsplat.core.hexplane.emptiness import occupied_cells
+from hexsplat.core.methods import restore
+from hexsplat.core.methods.gaussians import Gaussians
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.scenes.scene import View
+from hexsplat.core.schedule import Clock
+from hexsplat.core.settings import Settings
 from tests.samples import EXTENT, odd_camera, random_poses, random_splats
 
 SMALL = Settings(method="hexsplat", nodes=128, plane_size=4, time_size=4, plane_levels=1)

@@ -5,21 +5,21 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from core.camera import Camera
-from core.crop import Crop
-from core.errors import UserError
-from core.hexplane.batches import PATCH, Batches
-from core.hexplane.space import KINDS, Space
-from core.hexplane.voxel import Voxel
-from core.methods.radiance import grid_at, roughness_gradient
-from core.scenes import DEMO, open_scene
-from core.scenes.frames import Frames
-from core.schedule import Clock
-from core.settings import Settings
-from core.training.plan import Plan
-from core.training.results import evaluate
-from core.training.session import Session
-from core.training.trainer import Trainer
+from hexsplat.core.camera import Camera
+from hexsplat.core.crop import Crop
+from hexsplat.core.errors import UserError
+from hexsplat.core.hexplane.batches import PATCH, Batches
+from hexsplat.core.hexplane.space import KINDS, Space
+from hexsplat.core.hexplane.voxel import Voxel
+from hexsplat.core.methods.radiance import grid_at, roughness_gradient
+from hexsplat.core.scenes import DEMO, open_scene
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.schedule import Clock
+from hexsplat.core.settings import Settings
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.results import evaluate
+from hexsplat.core.training.session import Session
+from hexsplat.core.training.trainer import Trainer
 from tests.samples import EXTENT, QUICK_FIELD, odd_camera
 from tests.scenes import writers
 

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from core.scenes.frames import Frames
+from hexsplat.core.scenes.frames import Frames
 from tests.scenes.writers import DOT
 
 

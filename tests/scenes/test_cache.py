@@ -9,19 +9,19 @@ import pytest
 import torch
 from PIL import Image
 
-from core.errors import UserError
-from core.hexplane.shelf import Shelf
-from core.scenes import DEMO, open_scene
-from core.scenes.cache import Budget
-from core.scenes.frames import Frames
-from core.scenes.store import Store
-from core.schedule import Clock
-from core.settings import Settings
-from core.training.plan import Plan
-from core.training.results import evaluate
-from core.training.session import Session
-from core.training.trainer import GROWTH_BYTES, Trainer
-from main import main
+from hexsplat.core.errors import UserError
+from hexsplat.core.hexplane.shelf import Shelf
+from hexsplat.core.scenes import DEMO, open_scene
+from hexsplat.core.scenes.cache import Budget
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.scenes.store import Store
+from hexsplat.core.schedule import Clock
+from hexsplat.core.settings import Settings
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.results import evaluate
+from hexsplat.core.training.session import Session
+from hexsplat.core.training.trainer import GROWTH_BYTES, Trainer
+from hexsplat.main import main
 from tests.samples import QUICK, QUICK_FIELD
 from tests.scenes import writers
 
@@ -57,7 +57,7 @@ def test_photos_are_the_same_wherever_they_are_kept(views):
 
 
 def test_the_store_is_decoded_once_and_mends_what_is_missing_or_cut_short(views, monkeypatch):
-    from core.scenes import images as module
+    from hexsplat.core.scenes import images as module
 
     (first := frames_of(views)).load(range(40))
     expected, decoded, develop = first.shot(3)[1].clone(), [], module.develop
@@ -140,6 +140,6 @@ def test_a_photo_that_turns_out_to_be_damaged_is_told_once_and_left_out(cpu, tmp
 
 
 def test_the_cap_follows_free_memory_and_time_cells_the_length(cpu, tmp_path, monkeypatch):
-    monkeypatch.setattr("core.training.trainer.free_bytes", lambda device: 500_000 * GROWTH_BYTES)
+    monkeypatch.setattr("hexsplat.core.training.trainer.free_bytes", lambda device: 500_000 * GROWTH_BYTES)
     assert 490_000 < train(cpu, DEMO, tmp_path, **QUICK | {"steps": 1})[0].record.settings.max_gaussians < 500_000
     assert [Settings().for_capture(count).time_size for count in (24, 300, 1200)] == [64, 150, 600]

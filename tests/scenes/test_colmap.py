@@ -6,10 +6,10 @@ import pytest
 import torch
 from PIL import Image
 
-from core.errors import UserError
-from core.scenes import open_scene
-from core.scenes.frames import Frames, heeded
-from core.scenes.images import decode
+from hexsplat.core.errors import UserError
+from hexsplat.core.scenes import open_scene
+from hexsplat.core.scenes.frames import Frames, heeded
+from hexsplat.core.scenes.images import decode
 from tests.samples import MAIN
 from tests.scenes import writers
 from tests.scenes.checks import assert_cameras_find_the_dot
@@ -27,7 +27,7 @@ def test_cameras_agree_with_their_photos_once_undistorted(tmp_path, text, radial
 
 @pytest.mark.parametrize("downscale", [2, 4])
 def test_a_distorted_photo_is_reduced_and_straightened_in_strips(tmp_path, monkeypatch, downscale):
-    monkeypatch.setattr("core.scenes.lenses.STRIP", 200)
+    monkeypatch.setattr("hexsplat.core.scenes.lenses.STRIP", 200)
     assert_cameras_find_the_dot(open_scene(writers.colmap(tmp_path, radial=0.5)).train, downscale=downscale)
 
 
@@ -39,8 +39,8 @@ def test_48_megapixels_through_a_distorted_lens_take_little_memory_and_no_pycolm
     Image.new("RGB", (8000, 6000), "grey").save(tmp_path / "images/shot_0.png", "jpeg")
     script = f"""
 import sys, torch
-from core.scenes import open_scene
-from core.scenes.images import decode
+from hexsplat.core.scenes import open_scene
+from hexsplat.core.scenes.images import decode
 from tests.benchmarks.subjects import peak_bytes
 view, before = open_scene({str(tmp_path)!r}).train[0], peak_bytes()
 assert (decode(view, 5)[..., :3] == 128).all() and peak_bytes() - before < 6e8 and "pycolmap" not in sys.modules

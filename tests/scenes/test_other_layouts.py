@@ -5,9 +5,9 @@ import pytest
 import torch
 from PIL import Image
 
-from core.errors import UserError
-from core.scenes import open_scene
-from core.scenes.frames import Frames, heeded
+from hexsplat.core.errors import UserError
+from hexsplat.core.scenes import open_scene
+from hexsplat.core.scenes.frames import Frames, heeded
 from tests.scenes import writers
 from tests.scenes.checks import assert_cameras_find_the_dot
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from core.camera import Camera
-from core.scenes.extent import Extent
-from core.scenes.images import reduce
+from hexsplat.core.camera import Camera
+from hexsplat.core.scenes.extent import Extent
+from hexsplat.core.scenes.images import reduce
 from tests.scenes.writers import poses
 
 RING = [Camera(pose, 90, 90, 48, 32, 96, 64) for pose in poses()]

@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from core.camera import Camera
-from core.formats.ply_tables import write_cloud
-from core.scenes import open_scene
-from core.scenes.footage import photos_in
+from hexsplat.core.camera import Camera
+from hexsplat.core.formats.ply_tables import write_cloud
+from hexsplat.core.scenes import open_scene
+from hexsplat.core.scenes.footage import photos_in
 from tests.scenes import writers
 from tests.scenes.checks import assert_cameras_find_the_dot
 

@@ -5,12 +5,12 @@ import pytest
 from PIL import ExifTags, Image, ImageFilter
 from scipy.spatial.distance import pdist
 
-from core.camera import Camera
-from core.errors import UserError
-from core.scenes import open_scene
-from core.scenes.sfm import prepare, triangulate
-from core.training.plan import Source
-from core.training.session import Session
+from hexsplat.core.camera import Camera
+from hexsplat.core.errors import UserError
+from hexsplat.core.scenes import open_scene
+from hexsplat.core.scenes.sfm import prepare, triangulate
+from hexsplat.core.training.plan import Source
+from hexsplat.core.training.session import Session
 from tests.scenes import writers
 
 POSES = list(writers.room_poses(8))

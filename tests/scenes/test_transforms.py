@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from core.errors import UserError
-from core.scenes import open_scene
+from hexsplat.core.errors import UserError
+from hexsplat.core.scenes import open_scene
 from tests.scenes import writers
 from tests.scenes.checks import assert_cameras_find_the_dot
 

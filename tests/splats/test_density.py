@@ -5,14 +5,14 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from core.kernels.formulas.layout import COVER, SEEN, STATISTICS, STRAIN
-from core.methods.gaussians import Gaussians
-from core.scenes.frames import Frames
-from core.scenes.scene import View
-from core.schedule import Clock
-from core.settings import Settings
-from core.splats.density import SPLIT_SHRINK, spatial_order, split, threshold
-from core.splats.splats import Splats
+from hexsplat.core.kernels.formulas.layout import COVER, SEEN, STATISTICS, STRAIN
+from hexsplat.core.methods.gaussians import Gaussians
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.scenes.scene import View
+from hexsplat.core.schedule import Clock
+from hexsplat.core.settings import Settings
+from hexsplat.core.splats.density import SPLIT_SHRINK, spatial_order, split, threshold
+from hexsplat.core.splats.splats import Splats
 from tests.reference.raster import rotation
 from tests.samples import EXTENT, odd_camera, random_splats
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
-from core.kernels import Kernels
-from core.scenes import DEMO
-from core.team import Team
-from core.training.plan import Plan
-from core.training.trainer import Trainer
+from hexsplat.core.kernels import Kernels
+from hexsplat.core.scenes import DEMO
+from hexsplat.core.team import Team
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.trainer import Trainer
 from tests.samples import QUICK, QUICK_FIELD
 
 METHODS = ("gaussians", "hexplane", "hexsplat")

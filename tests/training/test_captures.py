@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from core.camera import Camera
-from core.formats.camera_paths import write_path
-from core.formats.splat_files import read_splats
-from core.path import CameraPath, Shot
-from core.scenes import DEMO, open_scene
-from core.training.plan import Plan
-from core.training.results import evaluate
-from core.training.session import Session
-from core.training.trainer import Trainer
-from main import main
+from hexsplat.core.camera import Camera
+from hexsplat.core.formats.camera_paths import write_path
+from hexsplat.core.formats.splat_files import read_splats
+from hexsplat.core.path import CameraPath, Shot
+from hexsplat.core.scenes import DEMO, open_scene
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.results import evaluate
+from hexsplat.core.training.session import Session
+from hexsplat.core.training.trainer import Trainer
+from hexsplat.main import main
 from tests.samples import QUICK, QUICK_FIELD
 from tests.scenes import writers
 

@@ -4,13 +4,13 @@ from time import monotonic, sleep
 import numpy as np
 import pytest
 
-from core.errors import UserError
-from core.scenes import DEMO
-from core.training.engine import Engine
-from core.training.messages import Request
-from core.training.pacing import FRAME_BUDGET, SETTLE, TRAINING_SHARE, Pacer
-from core.training.plan import Source
-from core.training.record import Record
+from hexsplat.core.errors import UserError
+from hexsplat.core.scenes import DEMO
+from hexsplat.core.training.engine import Engine
+from hexsplat.core.training.messages import Request
+from hexsplat.core.training.pacing import FRAME_BUDGET, SETTLE, TRAINING_SHARE, Pacer
+from hexsplat.core.training.plan import Source
+from hexsplat.core.training.record import Record
 from tests.samples import QUICK, odd_camera
 
 
@@ -67,7 +67,7 @@ def test_long_steps_wait_for_the_hand_but_not_for_playback():
 
 
 def test_a_radiance_field_is_drawn_coarse_and_then_filled_in_to_the_whole_picture(field_run, monkeypatch):
-    monkeypatch.setattr("core.training.painter.SHOW_EVERY", 0)
+    monkeypatch.setattr("hexsplat.core.training.painter.SHOW_EVERY", 0)
     frames, request = Queue(), Request(odd_camera(240, 200), 0.5)
     engine = Engine(Source(field_run, device="cpu"), frames.put)
     try:

@@ -6,12 +6,12 @@ import shutil
 import pytest
 from PIL import Image
 
-from core.errors import UserError
-from core.scenes import DEMO
-from core.training.plan import Plan
-from core.training.results import evaluate
-from core.training.session import Session
-from core.training.trainer import Trainer
+from hexsplat.core.errors import UserError
+from hexsplat.core.scenes import DEMO
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.results import evaluate
+from hexsplat.core.training.session import Session
+from hexsplat.core.training.trainer import Trainer
 from tests.samples import STORED
 from tests.scenes import writers
 

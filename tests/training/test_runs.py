@@ -11,16 +11,16 @@ import safetensors.torch
 import torch
 from PIL import Image
 
-from core.errors import UserError
-from core.scenes import DEMO
-from core.training.engine import Engine
-from core.training.messages import Request
-from core.training.plan import Plan, Source
-from core.training.record import Record
-from core.training.runs import Run
-from core.training.session import Session
-from core.training.trainer import MOST_REJECTED, Trainer
-from main import main
+from hexsplat.core.errors import UserError
+from hexsplat.core.scenes import DEMO
+from hexsplat.core.training.engine import Engine
+from hexsplat.core.training.messages import Request
+from hexsplat.core.training.plan import Plan, Source
+from hexsplat.core.training.record import Record
+from hexsplat.core.training.runs import Run
+from hexsplat.core.training.session import Session
+from hexsplat.core.training.trainer import MOST_REJECTED, Trainer
+from hexsplat.main import main
 from tests.benchmarks.kills import kill_repeatedly
 from tests.samples import QUICK, STORED, odd_camera
 from tests.scenes import writers
@@ -97,12 +97,12 @@ def test_short_of_memory_it_stops_growing_and_out_of_memory_it_pauses_whole(trai
 
     before = trainer.model.state()
     with monkeypatch.context() as patch:
-        patch.setattr("core.kernels.cpu.nearest", fail)
-        patch.setattr("core.methods.gaussians.Gaussians.maintain", lambda self, frames, clock: [self.densify(clock)])
+        patch.setattr("hexsplat.core.kernels.cpu.nearest", fail)
+        patch.setattr("hexsplat.core.methods.gaussians.Gaussians.maintain", lambda self, frames, clock: [self.densify(clock)])
         with pytest.raises(UserError, match="Memory ran out"):
             trainer.step()
     assert same(before, trainer.model.state())
-    monkeypatch.setattr("core.training.trainer.free_bytes", lambda device: 0)
+    monkeypatch.setattr("hexsplat.core.training.trainer.free_bytes", lambda device: 0)
     with monkeypatch.context() as patch:
         patch.setattr(trainer.model, "state", fail)  # there is no memory for a copy
         trainer.step()
@@ -173,7 +173,7 @@ def test_a_last_save_that_fails_goes_elsewhere(cpu, moving_run, tmp_path, monkey
     with pytest.raises(UserError, match=r"No space.* so it is saved in") as failure:  # noqa: SIM117
         with Trainer(Plan.of(moving_run, tmp_path, steps=700), cpu) as trainer:
             trainer.step()
-            monkeypatch.setattr("core.training.runs.save_file", save_file)
+            monkeypatch.setattr("hexsplat.core.training.runs.save_file", save_file)
     assert Run.read(str(failure.value).rpartition("saved in ")[2][:-1]).record.step == 601
 
 
@@ -186,7 +186,7 @@ def test_a_mistake_in_the_users_own_loop_does_not_lose_the_run(cpu, moving_run, 
 
 def test_a_run_is_shown_though_its_scene_may_not_be_read(moving_run, monkeypatch):
     monkeypatch.setattr(
-        "core.training.roster.open_scene", Mock(side_effect=PermissionError(13, "Permission denied", "scene"))
+        "hexsplat.core.training.roster.open_scene", Mock(side_effect=PermissionError(13, "Permission denied", "scene"))
     )
     engine = Engine(Source(moving_run, device="cpu"), print)
     count = engine.call(lambda session: session.model.count)

@@ -11,16 +11,16 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from core.kernels import Kernels
-from core.methods import restore
-from core.scenes import DEMO
-from core.scenes.frames import Frames
-from core.schedule import Clock
-from core.team import Team
-from core.training.record import Record, is_run
-from core.training.roster import Roster
-from core.training.runs import Run
-from main import main
+from hexsplat.core.kernels import Kernels
+from hexsplat.core.methods import restore
+from hexsplat.core.scenes import DEMO
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.schedule import Clock
+from hexsplat.core.team import Team
+from hexsplat.core.training.record import Record, is_run
+from hexsplat.core.training.roster import Roster
+from hexsplat.core.training.runs import Run
+from hexsplat.main import main
 from tests.samples import MAIN, QUICK, assert_near
 from tests.training.teammate import METHODS, STEPS, WATCHED
 

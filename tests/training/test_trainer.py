@@ -4,15 +4,15 @@ from dataclasses import replace
 import pytest
 import torch
 
-from core.errors import UserError
-from core.scenes import DEMO
-from core.training.history import EVENTS
-from core.training.plan import Plan, Source
-from core.training.record import Record
-from core.training.results import evaluate, export
-from core.training.runs import Run
-from core.training.session import Session
-from core.training.trainer import Trainer
+from hexsplat.core.errors import UserError
+from hexsplat.core.scenes import DEMO
+from hexsplat.core.training.history import EVENTS
+from hexsplat.core.training.plan import Plan, Source
+from hexsplat.core.training.record import Record
+from hexsplat.core.training.results import evaluate, export
+from hexsplat.core.training.runs import Run
+from hexsplat.core.training.session import Session
+from hexsplat.core.training.trainer import Trainer
 from tests.samples import QUICK, QUICK_FIELD
 from tests.scenes import writers
 
@@ -61,7 +61,7 @@ def test_any_number_of_starting_points_trains(cpu, tmp_path, points):
 
 def test_seconds_fit_the_whole_schedule(cpu, tmp_path, monkeypatch):
     ticks = iter(range(10**6))
-    monkeypatch.setattr("core.training.trainer.perf_counter", lambda: next(ticks) / 100)
+    monkeypatch.setattr("hexsplat.core.training.trainer.perf_counter", lambda: next(ticks) / 100)
     trainer = train(cpu, DEMO, tmp_path, **{name: QUICK[name] for name in QUICK.keys() - {"steps"}}, seconds=1.0)
     assert trainer.finished and trainer.record.train_seconds == pytest.approx(1, abs=0.02)
     assert trainer.model.contents(0).harmonics[:, 15].any()

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from core.training.plan import Source
+from hexsplat.core.training.plan import Source
 
 CHILD = "HEXSPLAT_TEST_DISPLAY"
 
@@ -33,8 +33,8 @@ def open_window(display, tmp_path, monkeypatch):
 
     def open_(path, scale=1.0, **chosen):
         from tests.viewer.screen import Hand
-        from viewer.display import Screen
-        from viewer.window import Window
+        from hexsplat.viewer.display import Screen
+        from hexsplat.viewer.window import Window
 
         hand = Hand(stack.enter_context(Window(Source(path, None, chosen, "cpu"), Screen(scale, (2560, 1600)))))
         hand.close = stack.close

@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.errors import UserError
+from hexsplat.core.errors import UserError
 from tests.samples import EXTENT
-from viewer.director import Director, shot_of
-from viewer.navigation import Orbit
-from viewer.overlays import exposed_faces
-from viewer.playhead import Playhead
+from hexsplat.viewer.director import Director, shot_of
+from hexsplat.viewer.navigation import Orbit
+from hexsplat.viewer.overlays import exposed_faces
+from hexsplat.viewer.playhead import Playhead
 
 HOME = Orbit.of(EXTENT)
 

@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from core.crop import Crop
-from core.training.history import EVENTS
-from core.training.record import Record
-from main import main
+from hexsplat.core.crop import Crop
+from hexsplat.core.training.history import EVENTS
+from hexsplat.core.training.record import Record
+from hexsplat.main import main
 from tests.samples import load_splats, random_splats, save_splats
 from tests.viewer.screen import changed
-from viewer.window import TABS
+from hexsplat.viewer.window import TABS
 
 
 def answer(hand, path):

@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 import torch
 
-from core.scenes import DEMO
+from hexsplat.core.scenes import DEMO
 from tests.benchmarks.gpu import checks, races, timings
 from tests.benchmarks.gpu.bench import Bench
 from tests.benchmarks.gpu.peers import rasterization_without_cuda

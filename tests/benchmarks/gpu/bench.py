@@ -8,11 +8,11 @@ from statistics import fmean
 
 import torch
 
-from core.kernels import Kernels
-from core.scenes.frames import Frames
-from core.training.plan import Plan
-from core.training.scores import score_view
-from core.training.trainer import Trainer
+from hexsplat.core.kernels import Kernels
+from hexsplat.core.scenes.frames import Frames
+from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.scores import score_view
+from hexsplat.core.training.trainer import Trainer
 from tests.benchmarks.gpu.peers import WHITE
 from tests.benchmarks.subjects import seconds_of
 from tests.samples import TOY

@@ -8,8 +8,8 @@ from unittest.mock import patch
 import pytest
 import torch
 
-from core.errors import UserError
-from core.kernels import Kernels
+from hexsplat.core.errors import UserError
+from hexsplat.core.kernels import Kernels
 from tests.samples import MAIN
 
 METHODS = ("gaussians", "hexsplat", "hexplane")

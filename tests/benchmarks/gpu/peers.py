@@ -13,9 +13,9 @@ import gsplat
 import torch
 from gsplat.cuda import _torch_impl as plain
 
-from core.kernels import loss_terms
-from core.methods.motion import PARTNERS, SLACK
-from core.splats.splats import Splats
+from hexsplat.core.kernels import loss_terms
+from hexsplat.core.methods.motion import PARTNERS, SLACK
+from hexsplat.core.splats.splats import Splats
 from tests.reference import planes as twin
 from tests.reference.raster import carry
 

@@ -4,9 +4,9 @@ import subprocess
 import sys
 from time import perf_counter
 
-from core.splats.start import random_points, splats_at
-from core.training.results import evaluate
-from core.training.session import Session
+from hexsplat.core.splats.start import random_points, splats_at
+from hexsplat.core.training.results import evaluate
+from hexsplat.core.training.session import Session
 from tests.benchmarks.gpu.peers import Gsplat
 from tests.benchmarks.subjects import still_model
 from tests.samples import MAIN

@@ -8,11 +8,11 @@ from time import perf_counter
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from core.training.engine import Engine
-from core.training.messages import Request
-from core.training.plan import Source
-from core.training.scores import psnr
-from core.training.session import Session
+from hexsplat.core.training.engine import Engine
+from hexsplat.core.training.messages import Request
+from hexsplat.core.training.plan import Source
+from hexsplat.core.training.scores import psnr
+from hexsplat.core.training.session import Session
 from tests.benchmarks import field_step
 from tests.benchmarks.gpu.checks import METHODS
 from tests.benchmarks.gpu.peers import WHITE, FasterGs, Gsplat, PlainMotion

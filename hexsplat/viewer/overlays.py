@@ -7,9 +7,9 @@ from typing import Any
 import moderngl
 import numpy as np
 
-from core.camera import Camera
-from core.formats.photos import Pixels
-from core.training.messages import Frame, Mask
+from hexsplat.core.camera import Camera
+from hexsplat.core.formats.photos import Pixels
+from hexsplat.core.training.messages import Frame, Mask
 
 from .guides import trail_lines
 

@@ -8,8 +8,8 @@ from math import degrees, radians
 import dearpygui.dearpygui as dpg
 import numpy as np
 
-from core.scenes.extent import triple
-from core.training.messages import LOOKS, Frame
+from hexsplat.core.scenes.extent import triple
+from hexsplat.core.training.messages import LOOKS, Frame
 
 from ..state import OVERLAYS, State
 from ..widgets import Widgets

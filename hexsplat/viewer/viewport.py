@@ -6,9 +6,9 @@ from typing import Any
 import dearpygui.dearpygui as dpg
 import numpy as np
 
-from core.camera import LARGEST_SIDE
-from core.formats.photos import Pixels
-from core.training.messages import Frame
+from hexsplat.core.camera import LARGEST_SIDE
+from hexsplat.core.formats.photos import Pixels
+from hexsplat.core.training.messages import Frame
 
 from . import guides
 from .state import State

@@ -5,8 +5,8 @@ import dearpygui.dearpygui as dpg
 import numpy as np
 from numpy.typing import ArrayLike
 
-from core.camera import LARGEST_SIDE
-from core.formats.photos import Pixels
+from hexsplat.core.camera import LARGEST_SIDE
+from hexsplat.core.formats.photos import Pixels
 
 GROWTH = 1.25
 IN_FLIGHT = 3  # frames for which the driver may still read a replaced texture

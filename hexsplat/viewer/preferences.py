@@ -8,7 +8,7 @@ from typing import Self
 
 from platformdirs import user_config_path
 
-from core.formats.atomic import replacing
+from hexsplat.core.formats.atomic import replacing
 
 MOST_RECENT = 8
 ZOOMS = (0.75, 1.0, 1.25, 1.5, 2.0)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import dearpygui.dearpygui as dpg
 
-from core.errors import UserError, printable
-from core.formats.atomic import in_the_way
-from core.formats.splat_files import EXTENSIONS
-from core.formats.videos import VIDEO_EXTENSIONS
+from hexsplat.core.errors import UserError, printable
+from hexsplat.core.formats.atomic import in_the_way
+from hexsplat.core.formats.splat_files import EXTENSIONS
+from hexsplat.core.formats.videos import VIDEO_EXTENSIONS
 
 from .state import State
 from .style import FAINT

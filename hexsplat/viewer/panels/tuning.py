@@ -7,9 +7,9 @@ from typing import Any
 
 import dearpygui.dearpygui as dpg
 
-from core.errors import UserError
-from core.settings import GROUPS, GROUPS_OF, RunSettings, Settings, parser_for, text_of
-from core.training.plan import Source
+from hexsplat.core.errors import UserError
+from hexsplat.core.settings import GROUPS, GROUPS_OF, RunSettings, Settings, parser_for, text_of
+from hexsplat.core.training.plan import Source
 
 from ..state import State
 from ..style import FAINT

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from core.camera import Camera
-from core.crop import Crop
-from core.scenes.extent import triple
-from core.scenes.scene import View
-from core.training.engine import Engine
-from core.training.messages import Notice, Request, Status
+from hexsplat.core.camera import Camera
+from hexsplat.core.crop import Crop
+from hexsplat.core.scenes.extent import triple
+from hexsplat.core.scenes.scene import View
+from hexsplat.core.training.engine import Engine
+from hexsplat.core.training.messages import Notice, Request, Status
 
 from . import guides
 from .compositor import Compositor

@@ -9,9 +9,9 @@ from pathlib import Path
 import dearpygui.dearpygui as dpg
 import numpy as np
 
-from core.formats.camera_paths import read_path, write_path
-from core.path import CameraPath
-from core.training.messages import Notice
+from hexsplat.core.formats.camera_paths import read_path, write_path
+from hexsplat.core.path import CameraPath
+from hexsplat.core.training.messages import Notice
 
 from ..dialogs import Dialogs
 from ..director import shot_of

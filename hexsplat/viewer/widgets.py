@@ -7,8 +7,8 @@ from typing import Any
 
 import dearpygui.dearpygui as dpg
 
-from core.errors import UserError, printable, sentence_of
-from core.training.messages import Notice
+from hexsplat.core.errors import UserError, printable, sentence_of
+from hexsplat.core.training.messages import Notice
 
 from .style import FAINT, Style
 

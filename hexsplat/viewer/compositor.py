@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from core.errors import UserError, sentence_of
-from core.training.messages import Frame, Notice
+from hexsplat.core.errors import UserError, sentence_of
+from hexsplat.core.training.messages import Frame, Notice
 
 from .overlays import Overlays
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dearpygui.dearpygui as dpg
 
-from core.training.messages import Status
+from hexsplat.core.training.messages import Status
 
 from ..dialogs import Dialogs
 from ..state import State

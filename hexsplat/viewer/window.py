@@ -9,9 +9,9 @@ from typing import Self
 
 import dearpygui.dearpygui as dpg
 
-from core.training.engine import Engine
-from core.training.messages import Notice
-from core.training.plan import Source
+from hexsplat.core.training.engine import Engine
+from hexsplat.core.training.messages import Notice
+from hexsplat.core.training.plan import Source
 
 from . import keys
 from .compositor import Compositor

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import dearpygui.dearpygui as dpg
 import numpy as np
 
-from core.training.history import EVENTS, GAUGE, LOSS, MEMORY, SECONDS, STEP, History
-from core.training.record import Record
+from hexsplat.core.training.history import EVENTS, GAUGE, LOSS, MEMORY, SECONDS, STEP, History
+from hexsplat.core.training.record import Record
 
 from ..state import State
 from ..style import FAINT

@@ -10,10 +10,10 @@ from typing import Any
 
 import dearpygui.dearpygui as dpg
 
-from core.camera import check_size
-from core.errors import UserError
-from core.formats.pictures import write_png
-from core.training.messages import NUMBERED_PICTURES, NUMBERED_SPLATS, Frame, Notice
+from hexsplat.core.camera import check_size
+from hexsplat.core.errors import UserError
+from hexsplat.core.formats.pictures import write_png
+from hexsplat.core.training.messages import NUMBERED_PICTURES, NUMBERED_SPLATS, Frame, Notice
 
 from ..dialogs import Dialogs
 from ..state import State
@@ -23,8 +23,8 @@ from .directing import finished_path, size_of
 
 
 def _results() -> Any:
-    """`core.training.results` loads PyTorch, so it is not imported until something is open."""
-    return import_module("core.training.results")
+    """`hexsplat.core.training.results` loads PyTorch, so it is not imported until something is open."""
+    return import_module("hexsplat.core.training.results")
 
 
 class Exports:
@@ -35,7 +35,7 @@ class Exports:
         self.frames: int | None = None  # None is the number of instants
 
     def _start(self, label: str, done: str, name: str, *arguments: Any) -> None:
-        """Run a function of `core.training.results`."""
+        """Run a function of `hexsplat.core.training.results`."""
         self._state.engine.start(label, done, lambda session: getattr(_results(), name)(session, *arguments))
 
     def screenshot(self) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from core.path import CameraPath, Shot
-from core.scenes.scene import View
+from hexsplat.core.path import CameraPath, Shot
+from hexsplat.core.scenes.scene import View
 
 from .navigation import TURN, Orbit
 

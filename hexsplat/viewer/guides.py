@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from core.camera import Array, Camera, unit
-from core.crop import Crop, cube_from_world
-from core.path import CameraPath
-from core.scenes.extent import Extent
-from core.scenes.scene import Scene, View
+from hexsplat.core.camera import Array, Camera, unit
+from hexsplat.core.crop import Crop, cube_from_world
+from hexsplat.core.path import CameraPath
+from hexsplat.core.scenes.extent import Extent
+from hexsplat.core.scenes.scene import Scene, View
 
 Lines = NDArray[np.float32]  # [N, 11]
 GREY, BLUE, ORANGE, PINK = (0.5, 0.53, 0.6, 0.45), (0.2, 0.5, 0.95, 0.9), (1.0, 0.55, 0.1, 1.0), (0.95, 0.2, 0.6, 1.0)

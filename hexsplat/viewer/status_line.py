@@ -5,8 +5,8 @@ from time import monotonic
 
 import dearpygui.dearpygui as dpg
 
-from core.errors import printable
-from core.training.messages import Notice
+from hexsplat.core.errors import printable
+from hexsplat.core.training.messages import Notice
 
 from .state import State
 from .style import ALARM, FAINT, TEXT

@@ -32,9 +32,9 @@ OPTIONS = {"error_model": "numpy", "_nrt": False}
 # PyTorch's threads are OpenMP's; a second pool would fight them for the cores.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 
-# Numba's cache notices neither a change in a callee's file nor that the package was imported under another name.
+# Numba's cache does not notice a change in a callee's file.
 _sources = sorted(path for folder in ("cpu", "formulas") for path in Path(__file__).parents[1].glob(f"{folder}/*.py"))
-_EDITION = hashlib.sha256(b"".join([__name__.encode(), *map(Path.read_bytes, _sources)])).hexdigest()[:12]
+_EDITION = hashlib.sha256(b"".join(map(Path.read_bytes, _sources))).hexdigest()[:12]
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:

@@ -8,7 +8,7 @@ import dearpygui.dearpygui as dpg
 import numpy as np
 from PIL import Image
 
-from core.training.messages import Anatomy
+from hexsplat.core.training.messages import Anatomy
 
 from ..state import State
 from ..style import ACCENT, BACKDROP, FAINT, PANEL, TEXT

@@ -1,0 +1,349 @@
+"""hexsplat: view and train 3D scenes that move.
+
+Imports are inside the functions, so that a command loads only what it needs and the window opens before PyTorch has.
+"""
+
+import json
+import signal
+import sys
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import fields
+from functools import partial
+from io import TextIOWrapper
+from pathlib import Path
+from threading import Event, current_thread, main_thread
+from time import sleep
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from hexsplat.core.training.plan import Source
+    from hexsplat.core.training.session import Session
+
+INTERRUPTED = 130  # the shell's status for Ctrl-C
+RETRY_EVERY = 2  # seconds
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}.\n")
+
+
+def say(text: str) -> None:
+    if text:
+        with suppress(OSError):  # the terminal has gone, which is no reason to stop or not to save
+            print(text, file=sys.stderr)
+
+
+def show(result: dict[str, Any], as_json: bool) -> None:
+    lines = (f"{key}: {round(value, 4) if isinstance(value, float) else value}" for key, value in result.items())
+    print(json.dumps(result) if as_json else "\n".join(lines))
+
+
+@contextmanager
+def progress(shown: bool = True) -> Iterator[Callable[[str, float], None]]:
+    """Gives `report(doing, share)`, which moves a bar on standard error."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = (BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, disable=not (shown and console.is_terminal)
+    ) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda doing, share: bar.update(task, completed=share, description=doing)
+
+
+def finish(label: str, work: Generator[float, None, None], out: Path) -> None:
+    with progress() as report, closing(work):
+        for share in work:
+            report(label, share)
+    print(out)
+
+
+def on_stop_signals(handle: Callable[[int, Any], None]) -> None:
+    """Ctrl-C, SIGTERM and the closing of the terminal; the last not under nohup."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if current_thread() is main_thread() else ():
+        if (number := getattr(signal, name, None)) and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
+            signal.signal(number, handle)
+
+
+def stop_request() -> Event:
+    """Set by the first signal to stop from now on, so that the run can be saved. A second one ends the process."""
+    stop = Event()
+
+    def handle(number: int, frame: object) -> None:
+        stop.set()
+        if number in (signal.SIGINT, signal.SIGTERM):  # a closing terminal may hang up twice
+            signal.signal(number, signal.SIG_DFL)
+
+    on_stop_signals(handle)
+    return stop
+
+
+def status_of(command: Callable[[], int | None]) -> int:
+    """Run it, and tell a mistake in one sentence. A run that could not be saved is kept until it can be."""
+    from hexsplat.core.errors import UnsavedError, UserError, sentence_of
+
+    told = False
+    while True:
+        try:
+            return command() or 0
+        except UnsavedError as error:
+            if not told:
+                say(f"hexsplat: {error} Free some space, and it will be; Ctrl-C, twice, gives it up.")
+            command, told = error.retry, True
+            sleep(RETRY_EVERY)
+        except (UserError, OSError) as error:
+            say(f"hexsplat: {sentence_of(error)}")
+            return 1
+        except KeyboardInterrupt:
+            return INTERRUPTED
+
+
+def source_of(options: Namespace) -> "Source":
+    from hexsplat.core.scenes import DEMO
+    from hexsplat.core.settings import Settings
+    from hexsplat.core.training.plan import Source
+
+    chosen = {declared.name: getattr(options, declared.name) for declared in fields(Settings) if declared.name in options}
+    return Source(options.path or DEMO, options.out, chosen, options.device, options.scene, options.flip)
+
+
+def session_of(options: Namespace) -> "Session":
+    source = source_of(options).saved()
+    from hexsplat.core.training.session import Session
+
+    return Session(source, tell=say)
+
+
+def view(options: Namespace) -> int | None:
+    """Open the window. A scene starts training; a run or a splat file is shown; no PATH trains the built-in demo."""
+    from hexsplat.core.errors import UserError
+    from hexsplat.viewer.display import find_screen
+
+    source = source_of(options)
+    if (kind := source.kind()) == "scene":
+        source = source.checked()  # before a window appears
+    if not (screen := find_screen()):
+        if kind == "splats":
+            raise UserError(f"There is no display to show {source.path} on.")
+        say("There is no display with OpenGL, so training without a window.")
+        return train(options)
+    from hexsplat.viewer.lifeline import lifeline
+    from hexsplat.viewer.window import Window
+
+    def conclude(trouble: str = "") -> int:
+        window.engine.close()
+        say(trouble)
+        if window.engine.failure:
+            raise window.engine.failure
+        if window.engine.status.folder:
+            print(window.engine.status.folder)
+        return int(bool(trouble))
+
+    stop = stop_request()
+    with Window(source, screen) as window, lifeline(lambda trouble: status_of(partial(conclude, trouble))):
+        while not stop.is_set() and window.tick():
+            pass
+    return conclude()
+
+
+def train(options: Namespace) -> int | None:
+    """Train a scene, or continue a run, with no window. Prints the run's folder."""
+    source = source_of(options)
+    if (kind := source.kind()) in ("scene", "run") or (kind == "footage" and options.command is train):
+        source = source.checked()  # before PyTorch has loaded, and before the leader of a team writes anything
+    from hexsplat.core.kernels.devices import choose_device, name_of
+    from hexsplat.core.team import Team
+    from hexsplat.core.training.session import Session
+
+    team = Team.join(choose_device(source.device))
+    with progress(team.leads) as report:
+        trainer = Session(source, report, say, team).training()
+    stop, where = stop_request(), f"the {name_of(trainer.kernels.device)}" + f" in {team.size} processes" * (team.size > 1)
+    if team.leads and trainer.finished:
+        say("This run has finished; a larger --steps or --seconds trains it further.")
+    elif team.leads:
+        say(f"Training {trainer.record.settings.method} on {where} into {trainer.folder.path}.")
+    with trainer, progress(team.leads) as report:
+
+        def stopped() -> bool:
+            report(trainer.summary(), trainer.record.clock.progress)
+            return stop.is_set()
+
+        trainer.train(stopped)
+    team.leave()
+    if team.leads:
+        say(f"{'Finished' if trainer.finished else 'Stopped and saved'}: {trainer.summary()}.")
+        print(trainer.folder.path)
+    return None if trainer.finished else INTERRUPTED
+
+
+def evaluate(options: Namespace) -> None:
+    """Score a run on its test or validation views."""
+    session = session_of(options)
+    from hexsplat.core.training.results import evaluate
+
+    with progress() as report:
+        result = evaluate(session, options.split, lambda share: report("Scoring", share))
+    show(result, options.json)
+
+
+def render(options: Namespace) -> None:
+    """Draw a run's views, or a camera path, as 00000.png, 00001.png… or as a video."""
+    from hexsplat.core.formats.camera_paths import read_path
+
+    path = options.camera_path and read_path(options.camera_path)
+    session = session_of(options)
+    from hexsplat.core.training.results import render_path, render_split
+
+    if path:
+        work = render_path(session, path.moved([-x for x in session.model.extent.origin]), options.out, options.overwrite)
+    else:
+        work = render_split(session, options.split, options.out, options.overwrite)
+    finish("Rendering", work, options.out)
+
+
+def export(options: Namespace) -> None:
+    """Write splats as .ply, .compressed.ply, .splat or .spz, or a folder of frames. A radiance field gives points."""
+    session = session_of(options)
+    from hexsplat.core.training.results import export, export_frames
+
+    if options.frames is None:
+        work = export(session, options.out, options.time, overwrite=options.overwrite)
+    else:
+        work = export_frames(session, options.out, options.frames, overwrite=options.overwrite)
+    finish("Exporting", work, options.out)
+
+
+def info(options: Namespace) -> None:
+    """Describe a scene, a run or a splat file."""
+    from hexsplat.core.training.describe import describe
+
+    show(describe(options.path, options.holdout, say), options.json)
+
+
+def prepare(options: Namespace) -> None:
+    """Find the cameras of plain photos or a video, and make a scene of them."""
+    from hexsplat.core.scenes.sfm import prepare
+
+    with progress() as report:
+        say(
+            prepare(
+                options.path, options.out, lambda share: report("Finding the cameras", share), options.frames, options.moving
+            )
+        )
+    print(options.out)
+
+
+def store(options: Namespace) -> None:
+    """Describe or clear the store of decoded photos, which captures too long for memory use."""
+    from hexsplat.core.scenes.store import Store
+
+    kept = Store()
+    if options.clear:
+        kept.clear()
+    sizes = kept.contents().values()
+    show({"folder": str(kept.folder), "photos": len(sizes), "gigabytes": sum(sizes) / 1e9}, options.json)
+
+
+COMMANDS = {
+    "train": train,
+    "eval": evaluate,
+    "render": render,
+    "export": export,
+    "info": info,
+    "prepare": prepare,
+    "store": store,
+}
+
+
+def add_training_options(parser: Parser) -> None:
+    from hexsplat.core.settings import GROUPS, flag_of, parser_for, text_of
+
+    parser.add_argument("--out", type=Path, metavar="RUN", help="the run's folder (default: a new one under ./runs)")
+    for group in GROUPS:
+        section = parser.add_argument_group(group.__doc__)
+        for declared in fields(group):
+            how: dict[str, Any] = {"action": BooleanOptionalAction}
+            if declared.type is not bool:
+                how = {"type": parser_for(declared), "choices": declared.metadata.get("choices")}
+                how["metavar"] = None if how["choices"] else "N,N…" if isinstance(declared.default, tuple) else "N"
+            about = declared.metadata["about"] + (
+                "" if declared.default is None else f" (default: {text_of(declared.default)})"
+            )
+            section.add_argument(flag_of(declared), default=SUPPRESS, help=about, **how)
+
+
+def parser_of(name: str) -> Parser:
+    """For a command, or for the window if `name` is empty."""
+    command = COMMANDS.get(name, view)
+    others = "".join(f"\n  {key:9}{value.__doc__}" for key, value in COMMANDS.items())
+    parser = Parser(
+        f"hexsplat {name}".strip(),
+        usage="%(prog)s PATH [options]" if name else "%(prog)s [COMMAND] [PATH] [options]",
+        description=command.__doc__ if name else f"{view.__doc__}\n\ncommands, each with its own --help:{others}",
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(command=command, out=None, scene=None, flip=False)
+    if name == "store":
+        parser.usage = "%(prog)s [options]"
+        parser.add_argument("--clear", action="store_true", help="delete the photos; they are decoded again when needed")
+    else:
+        parser.add_argument("path", type=Path, metavar="PATH", nargs=None if name else "?")
+    if name not in ("info", "prepare", "store"):
+        from hexsplat.core.settings import DEVICES
+
+        parser.add_argument("--device", choices=DEVICES, default="auto", help="auto is a GPU if there is one")
+    if name in ("", "train"):
+        add_training_options(parser)
+    if name in ("eval", "render"):
+        views = parser.add_mutually_exclusive_group()
+        if name == "render":
+            views.add_argument("--path", dest="camera_path", type=Path, metavar="FILE", help="a nerfstudio camera_path.json")
+        views.add_argument("--split", choices=("test", "val", "train"), default="test", help="which views (default: test)")
+    if name in ("eval", "info", "store"):
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+    if name in ("render", "export"):
+        parser.add_argument("--out", type=Path, required=True, help="where to write")
+        parser.add_argument("--overwrite", action="store_true", help="replace what is there")
+    if name == "export":
+        when = parser.add_mutually_exclusive_group()
+        when.add_argument("--time", type=float, default=0.0, metavar="T", help="from 0 to 1 (default: 0)")
+        when.add_argument(
+            "--frames",
+            type=int,
+            metavar="N",
+            help="write frame_00000.ply… from time 0 to 1 into a folder; name it X.spz for SPZ",
+        )
+    if name in ("", "train", "eval"):
+        parser.add_argument("--scene", type=Path, metavar="DIR", help="where a run's scene is now, if it has moved")
+    if name in ("", "render", "export"):
+        parser.add_argument("--flip", action="store_true", help="turn a splat file upside down, as some SPZ files need")
+    if name == "prepare":
+        from hexsplat.core.scenes.sfm import FRAMES
+
+        parser.add_argument("--out", type=Path, required=True, metavar="SCENE", help="a new folder")
+        parser.add_argument(
+            "--frames", type=int, default=FRAMES, metavar="N", help="most frames taken from a video (default: %(default)s)"
+        )
+        parser.add_argument(
+            "--moving", action="store_true", help="keep a video's times, so that it trains as a moving scene"
+        )
+    if name == "info":
+        parser.add_argument("--holdout", type=int, metavar="N", help="as in training")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    name = arguments[0] if arguments and arguments[0] in COMMANDS else ""
+    options = parser_of(name).parse_args(arguments[bool(name) :])
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # a path is printed as the bytes that it is
+    on_stop_signals(signal.default_int_handler)  # so that what is half written is cleared away
+    return status_of(partial(options.command, options))
