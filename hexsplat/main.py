@@ -94,7 +94,8 @@ def status_of(command: Callable[[], int | None]) -> int:
         except UnsavedError as error:
             if not told:
                 say(f"hexsplat: {error} Free some space, and it will be; Ctrl-C, twice, gives it up.")
-            command, told = error.retry, True
+            command = error.retry
+            told = True
             sleep(RETRY_EVERY)
         except (UserError, OSError) as error:
             say(f"hexsplat: {sentence_of(error)}")
@@ -155,28 +156,29 @@ def train(options: Namespace) -> int | None:
     """Train a scene, or continue a run, with no window. Prints the run's folder."""
     source = source_of(options)
     if (kind := source.kind()) in ("scene", "run") or (kind == "footage" and options.command is train):
-        source = source.checked()  # before PyTorch has loaded, and before the leader of a team writes anything
+        source = source.checked()  # before PyTorch has loaded, and before rank 0 writes anything
+    from hexsplat.core.distributed import ProcessGroup
     from hexsplat.core.kernels.devices import choose_device, name_of
-    from hexsplat.core.team import Team
     from hexsplat.core.training.session import Session
 
-    team = Team.join(choose_device(source.device))
-    with progress(team.leads) as report:
-        trainer = Session(source, report, say, team).training()
-    stop, where = stop_request(), f"the {name_of(trainer.kernels.device)}" + f" in {team.size} processes" * (team.size > 1)
-    if team.leads and trainer.finished:
+    process_group = ProcessGroup.join(choose_device(source.device))
+    with progress(process_group.is_main) as report:
+        trainer = Session(source, report, say, process_group).training()
+    stop = stop_request()
+    where = f"the {name_of(trainer.kernels.device)}" + f" in {process_group.size} processes" * (process_group.size > 1)
+    if process_group.is_main and trainer.finished:
         say("This run has finished; a larger --steps or --seconds trains it further.")
-    elif team.leads:
+    elif process_group.is_main:
         say(f"Training {trainer.record.settings.method} on {where} into {trainer.folder.path}.")
-    with trainer, progress(team.leads) as report:
+    with trainer, progress(process_group.is_main) as report:
 
         def stopped() -> bool:
             report(trainer.summary(), trainer.record.clock.progress)
             return stop.is_set()
 
         trainer.train(stopped)
-    team.leave()
-    if team.leads:
+    process_group.leave()
+    if process_group.is_main:
         say(f"{'Finished' if trainer.finished else 'Stopped and saved'}: {trainer.summary()}.")
         print(trainer.folder.path)
     return None if trainer.finished else INTERRUPTED
@@ -261,12 +263,14 @@ COMMANDS = {
 }
 
 
-def add_training_options(parser: Parser) -> None:
-    from hexsplat.core.settings import GROUPS, flag_of, parser_for, text_of
+def add_training_options(parser: Parser, everything: bool) -> None:
+    """All are accepted, but unless it is to be `everything`, help shows only the main ones."""
+    from hexsplat.core.settings import GROUPS, MAIN_SETTINGS, flag_of, parser_for, text_of
 
+    parser.add_argument("--help-all", action="help", help="show every setting of the training, and exit")
     parser.add_argument("--out", type=Path, metavar="RUN", help="the run's folder (default: a new one under ./runs)")
     for group in GROUPS:
-        section = parser.add_argument_group(group.__doc__)
+        section = parser.add_argument_group(group.__doc__) if everything else parser
         for declared in fields(group):
             how: dict[str, Any] = {"action": BooleanOptionalAction}
             if declared.type is not bool:
@@ -275,10 +279,11 @@ def add_training_options(parser: Parser) -> None:
             about = declared.metadata["about"] + (
                 "" if declared.default is None else f" (default: {text_of(declared.default)})"
             )
-            section.add_argument(flag_of(declared), default=SUPPRESS, help=about, **how)
+            shown = everything or declared.name in MAIN_SETTINGS
+            section.add_argument(flag_of(declared), default=SUPPRESS, help=about if shown else SUPPRESS, **how)
 
 
-def parser_of(name: str) -> Parser:
+def parser_of(name: str, help_all: bool = False) -> Parser:
     """For a command, or for the window if `name` is empty."""
     command = COMMANDS.get(name, view)
     others = "".join(f"\n  {key:9}{value.__doc__}" for key, value in COMMANDS.items())
@@ -300,7 +305,7 @@ def parser_of(name: str) -> Parser:
 
         parser.add_argument("--device", choices=DEVICES, default="auto", help="auto is a GPU if there is one")
     if name in ("", "train"):
-        add_training_options(parser)
+        add_training_options(parser, help_all)
     if name in ("eval", "render"):
         views = parser.add_mutually_exclusive_group()
         if name == "render":
@@ -342,7 +347,7 @@ def parser_of(name: str) -> Parser:
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     name = arguments[0] if arguments and arguments[0] in COMMANDS else ""
-    options = parser_of(name).parse_args(arguments[bool(name) :])
+    options = parser_of(name, "--help-all" in arguments).parse_args(arguments[bool(name) :])
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a path is printed as the bytes that it is
     on_stop_signals(signal.default_int_handler)  # so that what is half written is cleared away

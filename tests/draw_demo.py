@@ -1,6 +1,6 @@
-"""The ray tracer that drew assets/demo. It shares nothing with the product.
+"""The ray tracer that drew hexsplat/assets/demo. It shares nothing with the product.
 
-    python -m tests.draw_demo assets/demo
+    python -m tests.draw_demo hexsplat/assets/demo
 
 A robot waves on a hexagonal plinth while a ball bounces round it. Every solid but the plinth is a capsule.
 """

@@ -4,13 +4,14 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 
 from hexsplat.core.camera import Camera
+from hexsplat.core.formats.rows import Stored
 from hexsplat.core.formats.splat_files import read_splats, write_splats
 from hexsplat.core.scenes.extent import Extent
+from hexsplat.core.splats.rasterizer import draw_table, view_of
 from hexsplat.core.splats.splats import Splats
 
 needs_triton = pytest.mark.skipif(sys.platform != "linux", reason="Triton's interpreter is tested on Linux")
@@ -57,7 +58,7 @@ def random_splats(count, degree=3, size=0.1, seed=0):
     return Splats(0.5 * normal(3), log_scales, normal(4), 1 + 2.5 * normal(), 0.6 * normal((degree + 1) ** 2, 3))
 
 
-def random_poses(count, seed=1):
+def random_deformations(count, seed=1):
     return 0.2 * torch.randn(count, 16, generator=torch.Generator().manual_seed(seed))
 
 
@@ -75,9 +76,13 @@ def assert_near(actual, expected, share=2e-3):
 
 
 def save_splats(path, splats):
-    write_splats(path, splats.rows().numpy(), np.zeros(3), print)
+    write_splats(path, Stored(splats.rows().numpy()), print)
     return path
 
 
 def load_splats(path):
     return Splats.of_rows(torch.from_numpy(read_splats(path).rows))
+
+
+def draw_splats(kernels, splats, camera, background=(0, 0, 0), near=0.1):
+    return draw_table(kernels, splats.table().to(kernels.device), camera, view_of(camera, background, near))

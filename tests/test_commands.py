@@ -49,7 +49,9 @@ def test_info_describes_a_scene_a_run_and_a_file(run, moving_run):
     stored = json.loads(run("info", moving_run, "--json"))
     assert (stored["method"], stored["step"]) == ("hexsplat", 600)
     run("export", moving_run, "--out", "a.ply")
-    assert run("info", "a.ply") == f"gaussians: {stored['gaussians']}\nsh_degree: 3\ndropped: 0\nframes: 1\n"
+    assert (
+        run("info", "a.ply") == f"gaussians: {stored['gaussians']}\nsh_degree: 3\ndropped: 0\nframes: 1\nantialiased: True\n"
+    )
 
 
 def test_train_makes_a_new_run_each_time_and_leaves_the_scene_alone(run):
@@ -232,3 +234,8 @@ def test_a_run_that_cannot_be_saved_anywhere_is_kept_until_it_can(run, monkeypat
         monkeypatch.setattr("hexsplat.main.sleep", lambda seconds: disk.undo())
         run("train", writers.colmap(Path("scene")), "--out", "run")
     assert Record.read(Path("run")).step == 1
+
+
+def test_help_shows_the_main_options_and_help_all_the_rest(run):
+    brief, whole = (set(re.findall(r"\n  (--[a-z-]+)", run("train", flag))) for flag in ("--help", "--help-all"))
+    assert {"--steps", "--antialias", "--help-all"} <= brief < whole and len(brief) < 16 and "--huber-delta" in whole

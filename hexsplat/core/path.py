@@ -75,11 +75,13 @@ class CameraPath:
     def frames(self) -> tuple[Shot, ...]:
         if self.given or len(self.keyframes) < 2:
             return self.given or self.keyframes * self.count
-        keys, legs = list(self.keyframes), self._legs
+        keys = list(self.keyframes)
+        legs = self._legs
         seconds = np.linspace(0, sum(legs), self.count, endpoint=not self.loop)
         knots = np.cumsum([0, *legs])
         if self.loop:  # one more key at each end gives the ends their slopes
-            keys, knots = [keys[-1], *keys, *keys[:2]], np.array([-legs[-1], *knots, knots[-1] + legs[0]])
+            keys = [keys[-1], *keys, *keys[:2]]
+            knots = np.array([-legs[-1], *knots, knots[-1] + legs[0]])
         poses = np.array([key.world_from_camera for key in keys])
         quats = Rotation.from_matrix(poses[:, :3, :3]).as_quat()
         quats[1:] *= np.cumprod(np.where((quats[1:] * quats[:-1]).sum(1) < 0, -1, 1))[:, None]  # the short way round

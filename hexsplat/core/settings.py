@@ -14,6 +14,7 @@ from .errors import UserError
 
 MOST_GAUSSIANS = 30_000_000  # kernels index their values with 32 bits
 FEWEST_TIME_CELLS = 64
+FEWEST_TRACKED = 30  # views; a tracker gives more, and fewer would bend to fit the model
 DEVICES = ("auto", "cpu", "cuda")
 BACKGROUNDS = {"white": (1.0, 1.0, 1.0), "black": (0.0, 0.0, 0.0)}
 
@@ -29,16 +30,19 @@ class RunSettings:
 
     method: str = setting(
         "auto",
-        "auto is hexsplat if the views have different times",
+        "gaussians for a still scene, hexsplat for one that moves, hexplane for a radiance field",
         choices=("auto", "gaussians", "hexplane", "hexsplat"),
         fixed=True,
     )
     preset: str = setting(
-        "default", "the values that other flags adjust", choices=("fast", "default", "best", "paper"), fixed=True
+        "default",
+        "5,000, 15,000 or 45,000 steps, or the paper's recipe",
+        choices=("fast", "default", "best", "paper"),
+        fixed=True,
     )
     steps: int | None = setting(15_000, "length of the run", 1)
-    seconds: float | None = setting(None, "fit the whole schedule into this much training time", 0.01)
-    downscale: int = setting(1, "average squares of this many pixels a side", 1, fixed=True)
+    seconds: float | None = setting(None, "length of the run in seconds, in place of steps", 0.01)
+    downscale: int = setting(1, "divide the photos' width and height by this", 1, fixed=True)
     background: str = setting("white", "what shows through transparency", choices=tuple(BACKGROUNDS), fixed=True)
     random_background: bool = setting(True, "train over changing colours, which exposes haze and holes")
     exposure: str = setting(
@@ -56,6 +60,12 @@ class RunSettings:
 class GaussianSettings:
     """the Gaussians"""
 
+    antialias: str = setting("on", "stay right when drawn smaller than the photos", choices=("on", "off"), fixed=True)
+    refine_cameras: str = setting(
+        "auto", "correct the cameras' poses; auto is for those that no solver has adjusted", choices=("auto", "on", "off")
+    )
+    camera_rate: float = setting(2.5e-3, "first learning rate of their turns, in radians", 0, 1)
+    depth_weight: float = setting(0.1, "first weight of depth maps and, if the views are few, of the solver's points")
     sh_degree: int = setting(3, "highest degree of the spherical harmonics", 0, 3, fixed=True)
     band_every: float = setting(0.05, "fraction of the run between one more degree and the next", 0, 1)
     harmonics_every: int = setting(4, "steps between updates of the higher harmonics", 1)
@@ -65,7 +75,7 @@ class GaussianSettings:
     half_size_until: float = setting(0.35, "fraction of the run trained at no more than half the size", 0, 1)
     random_until: float = setting(0.7, "fraction of the run after which the background stops changing", 0, 1)
     ssim_weight: float = setting(0.25, "share of 1 - SSIM in the loss; the rest is L1", 0, 1)
-    knee: float = setting(0.05, "error below which L1 is rounded to a parabola", 0, 1)
+    huber_delta: float = setting(0.05, "error below which L1 is rounded to a parabola", 0, 1)
     dense_adam: bool = setting(False, "also step the Gaussians that a view does not show")
     position_rate: float = setting(2e-4, "first learning rate of positions, times the scene's scale", 0, 1)
     position_decay: float = setting(0.1, "last position rate over the first, before the cooldown", 1e-6, 1)
@@ -82,15 +92,17 @@ class GaussianSettings:
 class DensitySettings:
     """adding and removing Gaussians"""
 
-    max_gaussians: int | None = setting(None, "cap on their number; by default what free memory allows", 1, MOST_GAUSSIANS)
+    max_gaussians: int | None = setting(None, "most Gaussians; by default what free memory allows", 1, MOST_GAUSSIANS)
     densify_from: float = setting(0.02, "fraction of the run before any are added", 0, 1)
     densify_until: float = setting(0.6, "fraction of the run after which none are added", 0, 1)
     densify_every: float = setting(0.015, "fraction of the run between rounds", 1e-5, 1)
     densify_by: str = setting(
-        "strain", "the screen-space gradient (pull), or it without cancelling (strain)", choices=("strain", "pull")
+        "absolute",
+        "the view-space gradient, or its absolute sum over pixels, in which nothing cancels",
+        choices=("absolute", "gradient"),
     )
     densify_above: float = setting(4e-4, "mean of that gradient above which one is cloned or split")
-    thrift: float = setting(
+    threshold_power: float = setting(
         0.5, "power by which that rises under 15,000 steps or 800 pixels, and falls in longer runs", 0, 2
     )
     max_growth: float = setting(0.35, "most that one round adds, as a share of the count")
@@ -175,27 +187,38 @@ class FieldSettings:
     appearance_variation: float | None = setting(None, "the same for appearance; by default 1e-4 in a box, else 0.01")
     time_order: int = setting(2, "variation along time is of differences (1) or of second differences (2)", 1, 2)
     time_variation: float = setting(30.0, "how many times more variation along time counts")
-    compactness: float | None = setting(None, "weight of the spread of a ray's weights; by default 0 in a box, else 0.01")
+    distortion_weight: float | None = setting(
+        None, "weight of Mip-NeRF 360's distortion loss; by default 0 in a box, else 0.01"
+    )
     far_prior: float | None = setting(None, "first weight of a push away from the cameras; by default 0 in a box, else 2")
     depth_smoothness: float = setting(0.0, "weight of depth's roughness in patches seen from new poses")
     patches: int = setting(16, "such patches a step, of 8×8 pixels", 1, 512)
 
 
 GROUPS = (RunSettings, GaussianSettings, DensitySettings, MotionSettings, FieldSettings)
+# What --help shows.
+MAIN_SETTINGS = (
+    "method", "preset", "steps", "seconds", "downscale", "background", "holdout", "max_gaussians", "antialias",
+    "refine_cameras",
+)  # fmt: skip
 GROUPS_OF = {
     "gaussians": (GaussianSettings, DensitySettings),
     "hexplane": (FieldSettings,),
     "hexsplat": (GaussianSettings, DensitySettings, MotionSettings),
 }
-# The values at which these settings do nothing: as in the papers, and in runs of format 1, which lack them.
-PLAIN: dict[str, Any] = {"random_until": 1.0, "knee": 0.0, "cooldown": 0.0, "thrift": 0.0}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "fast": {"steps": 5_000},
     "best": {"steps": 45_000},
     # Kerbl et al. 2023, with the rates of their present release.
     "paper": {
-        **PLAIN,
+        "antialias": "off",
+        "refine_cameras": "off",
+        "depth_weight": 0.0,
+        "random_until": 1.0,
+        "huber_delta": 0.0,
+        "cooldown": 0.0,
+        "threshold_power": 0.0,
         "steps": 30_000,
         "motion_decay": 0.03,
         "band_every": 1000 / 30_000,
@@ -220,7 +243,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "densify_from": 500 / 30_000,
         "densify_until": 0.5,
         "densify_every": 100 / 30_000,
-        "densify_by": "pull",
+        "densify_by": "gradient",
         "densify_above": 2e-4,
         "max_growth": 1.0,
         "split_above": 0.01,
@@ -256,7 +279,7 @@ FIELD_PRESETS: dict[str, dict[str, Any]] = {
         "field_decay": 0.1,
         "density_variation": 1e-4,
         "appearance_variation": 1e-4,
-        "compactness": 0.0,
+        "distortion_weight": 0.0,
         "exposure": "off",
         "far_prior": 0.0,
         "time_order": 1,
@@ -298,7 +321,8 @@ def flag_of(declared: Field[Any]) -> str:
 class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings, RunSettings):
     def __post_init__(self) -> None:
         for declared in fields(self):
-            value, rules = getattr(self, declared.name), declared.metadata
+            value = getattr(self, declared.name)
+            rules = declared.metadata
             values = value if isinstance(value, tuple) else [value]
             if "choices" in rules:
                 if value not in rules["choices"]:
@@ -308,6 +332,8 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
             elif not all(each is None or (rules["low"] <= each <= rules["high"] and each < inf) for each in values):
                 limits = f"at least {rules['low']}" if rules["high"] == inf else f"from {rules['low']} to {rules['high']}"
                 raise UserError(f"{flag_of(declared)} must be {limits}, not {value}.")
+        if self.method == "hexplane" and self.refine_cameras == "on":
+            raise UserError("--refine-cameras on needs Gaussians; the hexplane method cannot refine cameras.")
         if self.steps is None and self.seconds is None:
             raise UserError("A run needs --steps or --seconds.")
         for name, ranks in (("density", self.density_ranks), ("appearance", self.appearance_ranks)):
@@ -332,16 +358,20 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
             return max((*self.grow_at, *self.mask_at), default=0)
         return max(self.half_size_until, self.widen_until if self.method == "hexsplat" else 0)
 
-    def for_capture(self, instants: int) -> Self:
-        """With what was left open settled by the number of distinct times."""
+    def for_capture(self, instants: int, tracked_views: int = 0) -> Self:
+        """With what was left open settled by the number of distinct times, and of the views whose poses no solver gave."""
         method = ("hexsplat" if instants > 1 else "gaussians") if self.method == "auto" else self.method
-        return replace(self, method=method, time_size=self.time_size or min(max(instants // 2, FEWEST_TIME_CELLS), 4096))
+        time_size = self.time_size or min(max(instants // 2, FEWEST_TIME_CELLS), 4096)
+        refine = self.refine_cameras
+        if refine == "auto":
+            refine = "on" if method == "gaussians" and tracked_views >= FEWEST_TRACKED else "off"
+        return replace(self, method=method, time_size=time_size, refine_cameras=refine)
 
     def in_space(self, boxed: bool) -> Self:
         """With what was left open settled. Where every ray hits something, softplus would wall in the cameras."""
         usual = (12_288, 1e-4, 1e-4, 0.0, 0.0) if boxed else (4096, 0.5, 0.01, 0.01, 2.0)
         settled: dict[str, Any] = dict(
-            zip(("rays", "density_variation", "appearance_variation", "compactness", "far_prior"), usual, strict=True)
+            zip(("rays", "density_variation", "appearance_variation", "distortion_weight", "far_prior"), usual, strict=True)
         )
         activation = ("softplus" if boxed else "relu") if self.activation == "auto" else self.activation
         return replace(
@@ -350,8 +380,9 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
 
     def continued(self, **chosen: Any) -> Self:
         """A saved run's settings with some changed."""
-        if chosen.get("method") == "auto":
-            del chosen["method"]
+        for name in ("method", "refine_cameras"):  # they were settled when it began
+            if chosen.get(name) == "auto":
+                del chosen[name]
         for declared in fields(self):
             value = getattr(self, declared.name)
             if declared.metadata.get("fixed") and chosen.get(declared.name, value) != value:

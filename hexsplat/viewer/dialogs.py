@@ -37,11 +37,14 @@ def entries_of(folder: Path) -> list[str]:
 
 class Dialogs:
     def __init__(self, state: State, ui: Widgets, shortcuts: Sequence[tuple[str, str]]) -> None:
-        self._state, self._ui = state, ui
+        self._state = state
+        self._ui = ui
         self.page = ""
         self._title: Future[str] | None = None
         self._accept: Callable[[], object] = tuple
-        self._folder, self._name, self._verb = Path(), "", ""
+        self._folder = Path()
+        self._name = ""
+        self._verb = ""
         with dpg.window(tag="dialog", modal=True, show=False, no_close=True, no_move=True, no_collapse=True, autosize=True):
             dpg.add_spacer(width=ui.px(WIDTH), height=0)
             with ui.shown(lambda: self.page in ("open", "save")):
@@ -73,7 +76,9 @@ class Dialogs:
     def _place(self) -> None:
         if self._title and self._title.done() and not self._title.cancelled():
             dpg.set_item_label("dialog", self._title.result())
-        width, height, px = dpg.get_viewport_client_width(), dpg.get_viewport_client_height(), self._ui.px
+        width = dpg.get_viewport_client_width()
+        height = dpg.get_viewport_client_height()
+        px = self._ui.px
         dpg.set_item_pos("dialog", [max(width - px(WIDTH + 24), 0) // 2, max(height - px(TALLEST), 0) // 3])
 
     def retitle(self, title: Future[str]) -> None:
@@ -81,7 +86,10 @@ class Dialogs:
         self._title = title
 
     def _show(self, page: str, title: str, verb: str, accept: Callable[[], object]) -> None:
-        self.page, self._verb, self._accept, self._title = page, verb, accept, None
+        self.page = page
+        self._verb = verb
+        self._accept = accept
+        self._title = None
         dpg.configure_item("dialog", label=title, show=True)
 
     def close(self) -> None:

@@ -41,7 +41,8 @@ class Director:
         self._take(path, self.selected if selected is None else selected)
 
     def _take(self, path: CameraPath, selected: int) -> None:
-        self.path, self.selected = path, max(min(selected, len(path.keyframes) - 1), 0)
+        self.path = path
+        self.selected = max(min(selected, len(path.keyframes) - 1), 0)
         self.stop_preview()
 
     def undo(self) -> None:
@@ -58,7 +59,8 @@ class Director:
 
     def add(self, shot: Shot) -> None:
         """After the selected keyframe."""
-        keys, at = self.path.keyframes, self.selected + 1
+        keys = self.path.keyframes
+        at = self.selected + 1
         self._set_keys((*keys[:at], shot, *keys[at:]), at)
 
     def edit(self, **fields: Any) -> None:
@@ -100,16 +102,19 @@ class Director:
 
     def seek(self, frame: float) -> None:
         if self.path.count:
-            self.position, self.playing = frame, False
+            self.position = frame
+            self.playing = False
 
     def toggle(self) -> None:
         if self.playing or not self.path.count:
             self.stop_preview()
         else:
-            self.position, self.playing = self.position or 0.0, True
+            self.position = self.position or 0.0
+            self.playing = True
 
     def stop_preview(self) -> None:
-        self.position, self.playing = None, False
+        self.position = None
+        self.playing = False
 
     def advance(self, seconds: float) -> None:
         if self.playing and self.position is not None:

@@ -13,7 +13,10 @@ from hexsplat.core.scenes.extent import Extent
 from hexsplat.core.scenes.scene import Scene, View
 
 Lines = NDArray[np.float32]  # [N, 11]
-GREY, BLUE, ORANGE, PINK = (0.5, 0.53, 0.6, 0.45), (0.2, 0.5, 0.95, 0.9), (1.0, 0.55, 0.1, 1.0), (0.95, 0.2, 0.6, 1.0)
+GREY = (0.5, 0.53, 0.6, 0.45)
+BLUE = (0.2, 0.5, 0.95, 0.9)
+ORANGE = (1.0, 0.55, 0.1, 1.0)
+PINK = (0.95, 0.2, 0.6, 1.0)
 FRUSTUM = 0.04  # scene scales deep
 MOST_POINTS = 30_000
 TRAIL = 0.25  # of the scene's time
@@ -36,7 +39,8 @@ def lines(starts: ArrayLike, ends: ArrayLike, colours: ArrayLike, width: float =
 
 def frusta(cameras: Sequence[Camera], depth: float, colour: ArrayLike) -> Lines:
     corners = [[c.unproject(x * c.width, y * c.height, depth) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))] for c in cameras]
-    rims, eyes = np.reshape(corners, (-1, 4, 3)), np.reshape([[camera.eye] * 4 for camera in cameras], (-1, 4, 3))
+    rims = np.reshape(corners, (-1, 4, 3))
+    eyes = np.reshape([[camera.eye] * 4 for camera in cameras], (-1, 4, 3))
     return lines(np.hstack([rims, rims]), np.hstack([eyes, np.roll(rims, 1, 1)]), colour)
 
 
@@ -59,7 +63,8 @@ def view_at(views: Sequence[View], camera: Camera, x: float, y: float, time: flo
 
 def points(scene: Scene) -> Lines:
     every = len(scene.points) // MOST_POINTS + 1
-    places, colours = scene.points[::every], scene.colours[::every]
+    places = scene.points[::every]
+    colours = scene.colours[::every]
     return lines(places, places, np.column_stack([colours, np.ones(len(colours))]), 3.5)
 
 
@@ -73,17 +78,20 @@ def grid(extent: Extent, up: Array) -> Lines:
     """Squares on the floor of the bounds, and the world's x, y and z in red, green and blue."""
     spacing = 2 ** np.round(np.log2(extent.scale / 10))
     across = unit(np.cross(up, np.eye(3)[np.abs(up).argmin()]))
-    along, half = np.cross(up, across), np.subtract(extent.high, extent.low) / 2
+    along = np.cross(up, across)
+    half = np.subtract(extent.high, extent.low) / 2
     centre = extent.low + half - up * np.linalg.norm(half * up)
     steps = spacing * np.arange(-8, 9)[:, None]
-    middles, halves = centre + np.vstack([steps * across, steps * along]), 8 * spacing * np.repeat([along, across], 17, 0)
+    middles = centre + np.vstack([steps * across, steps * along])
+    halves = 8 * spacing * np.repeat([along, across], 17, 0)
     axes = lines([centre] * 3, centre + 3 * spacing * np.eye(3), np.column_stack([0.15 + 0.7 * np.eye(3), np.ones(3)]), 2.5)
     return np.vstack([lines(middles - halves, middles + halves, GREY, 1), axes])
 
 
 def path(route: CameraPath, selected: int, extent: Extent) -> Lines:
     eyes = np.reshape([frame.world_from_camera[:3, 3] for frame in route.frames[:: route.count // 1000 + 1]], (-1, 3))
-    keys, depth = [key.camera(route.width, route.height) for key in route.keyframes], FRUSTUM * extent.scale
+    keys = [key.camera(route.width, route.height) for key in route.keyframes]
+    depth = FRUSTUM * extent.scale
     return np.vstack(
         [lines(eyes[:-1], eyes[1:], PINK, 2), frusta(keys, depth, PINK), frusta(keys[selected:][:1], 1.5 * depth, ORANGE)]
     )

@@ -16,7 +16,8 @@ IO_ERROR_HANDLER = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 @contextmanager
 def lifeline(conclude: Callable[[str], int]) -> Iterator[None]:
     """If need be, call `conclude` on whichever thread can, with the trouble if any, and exit with what it returns."""
-    ended, leaving = Event(), Lock()
+    ended = Event()
+    leaving = Lock()
 
     def leave(trouble: str = "") -> None:
         with leaving:
@@ -52,7 +53,8 @@ def _on_losing_x(leave: Callable[[], None]) -> Iterator[None]:
         yield
         return
     install = ctypes.CDLL("libX11.so.6").XSetIOErrorHandler
-    install.argtypes, install.restype = [ctypes.c_void_p], ctypes.c_void_p
+    install.argtypes = [ctypes.c_void_p]
+    install.restype = ctypes.c_void_p
     handler = IO_ERROR_HANDLER(lambda display: leave())
     before = install(handler)
     try:

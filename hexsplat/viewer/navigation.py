@@ -80,5 +80,6 @@ class Orbit:
 
     def framing(self, low: Array, high: Array) -> Self:
         """From the same side, with a box filling the view."""
-        centre, radius = (low + high) / 2, 0.4 * float(np.linalg.norm(high - low))
+        centre = (low + high) / 2
+        radius = 0.4 * float(np.linalg.norm(high - low))
         return replace(self, pivot=centre, eye=centre + unit(self.eye - self.pivot) * radius / tan(self.fov / 2))

@@ -19,7 +19,8 @@ REFERENCE_HEIGHT = 800  # of the picture in which widths of lines are in pixels
 
 def exposed_faces(cells: np.ndarray) -> np.ndarray:
     """[N, 5] the faces between an occupied cell and an empty one: the cell, the axis, and 0 or 1 for the side."""
-    padded, faces = np.pad(cells, 1), []
+    padded = np.pad(cells, 1)
+    faces = []
     for axis in range(3):
         for side in range(2):
             found = np.argwhere(cells & ~np.roll(padded, 1 - 2 * side, axis)[1:-1, 1:-1, 1:-1])
@@ -38,7 +39,8 @@ class Overlays:
         self._gl.gc_mode = "context_gc"
         self._gl.enable(moderngl.BLEND)
         self._gl.blend_func = (moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA)
-        self._mask_program, self._line_program = self._program("mask"), self._program("line")
+        self._mask_program = self._program("mask")
+        self._line_program = self._program("line")
         self._mask: Mask | None = None
         self._size = (0, 0)
 
@@ -52,7 +54,8 @@ class Overlays:
         height, width, _ = frame.pixels.shape
         if self._size != (width, height):
             self._size = (width, height)
-            self._colour, self._scene = self._gl.texture(self._size, 4), self._gl.texture(self._size, 2, dtype="f4")
+            self._colour = self._gl.texture(self._size, 4)
+            self._scene = self._gl.texture(self._size, 2, dtype="f4")
             self._target = self._gl.framebuffer([self._colour])
         self._colour.write(frame.pixels)
         self._scene.write(frame.depth)
@@ -71,7 +74,8 @@ class Overlays:
     def _draw_mask(self, frame: Frame, mask: Mask) -> None:
         program = self._aimed(self._mask_program, frame.request.camera)
         if mask is not self._mask:
-            self._mask, faces = mask, exposed_faces(mask.cells)
+            self._mask = mask
+            faces = exposed_faces(mask.cells)
             self._faces = self._gl.vertex_array(program, [(self._gl.buffer(faces), "3f 1f 1f/i", "cell", "axis", "side")])
             self._faces.instances = len(faces)
             program["low"] = mask.extent.low
@@ -80,7 +84,8 @@ class Overlays:
 
     def _draw_lines(self, frame: Frame, lines: np.ndarray) -> None:
         program = self._aimed(self._line_program, frame.request.camera)
-        program["size"], program["thickness"] = self._size, max(self._size[1] / REFERENCE_HEIGHT, 0.5)
+        program["size"] = self._size
+        program["thickness"] = max(self._size[1] / REFERENCE_HEIGHT, 0.5)
         content = [(self._gl.buffer(lines), "3f 3f 4f 1f/i", "start", "end", "tint", "width")]
         self._gl.vertex_array(program, content).render(moderngl.TRIANGLE_STRIP, vertices=4, instances=len(lines))
 

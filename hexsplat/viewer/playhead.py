@@ -39,14 +39,16 @@ class Playhead:
         moved = seconds * self.speed / self.duration
         if self.ending == "ping-pong":
             phase = ((2 - self.time if self._backward else self.time) + moved) % 2
-            self.time, self._backward = 1 - abs(1 - phase), phase > 1
+            self.time = 1 - abs(1 - phase)
+            self._backward = phase > 1
         elif self.ending == "loop":
             self.time = (self.time + moved) % 1
         else:
             self.time, self.playing = min(self.time + moved, 1.0), self.time + moved < 1
 
     def seek(self, time: float) -> None:
-        self.time, self.playing = min(max(time, 0.0), 1.0), False
+        self.time = min(max(time, 0.0), 1.0)
+        self.playing = False
 
     def step(self, forward: bool) -> None:
         """To the next or previous captured instant, round the ends."""

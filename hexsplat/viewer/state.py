@@ -35,26 +35,35 @@ _camera_lines = lru_cache(1)(guides.cameras)
 
 class State:
     def __init__(self, engine: Engine, compositor: Compositor, preferences: Preferences) -> None:
-        self.engine, self.compositor, self.preferences = engine, compositor, preferences
+        self.engine = engine
+        self.compositor = compositor
+        self.preferences = preferences
         self.notices: deque[Notice] = deque(maxlen=50)
         self.status = Status()  # the engine's, as of this tick
         self.size = (1, 1)  # of the viewport
         self.playhead = Playhead(ending=preferences.ending if preferences.ending in ENDINGS else "loop")
         self.director = Director()
         self.overlays = OVERLAYS.keys() & preferences.overlays
-        self.comparison, self.wipe = "wipe", 0.5
+        self.comparison = "wipe"
+        self.wipe = 0.5
         self.orbit: Orbit | None = None  # None until something is open
-        self.look, self.crop, self.cropping = "colour", Crop((0, 0, 0), (1, 1, 1)), False
+        self.look = "colour"
+        self.crop = Crop((0, 0, 0), (1, 1, 1))
+        self.cropping = False
         self.photo: int | None = None  # the view that is being compared
 
     def follow(self, status: Status) -> None:
-        old, self.status = self.status, status
+        old = self.status
+        self.status = status
         if status.source and status.source is not old.source:
             self.preferences.opened(status.source.path)
             self.playhead.instants = status.instants
-            self.playhead.playing, self.look, self.photo = False, "colour", None
+            self.playhead.playing = False
+            self.look = "colour"
+            self.photo = None
             if status.extent != old.extent:  # the same scene, trained anew, keeps its view and its path
-                self.cropping, self.playhead.time = False, 0.0
+                self.cropping = False
+                self.playhead.time = 0.0
                 self.reset_view()
                 self.reset_crop()
 
@@ -73,7 +82,8 @@ class State:
 
     def steer(self, orbit: Orbit) -> None:
         """Take the view back from a photo or a preview."""
-        self.orbit, self.photo = orbit, None
+        self.orbit = orbit
+        self.photo = None
         self.director.stop_preview()
 
     def reset_view(self) -> None:
@@ -109,14 +119,16 @@ class State:
         self.playhead.advance(seconds)
         self.director.advance(seconds)
         if (shot := self.director.previewed) and self.orbit:
-            self.orbit, self.photo = self.orbit.through(shot.camera(1, 1)), None
+            self.orbit = self.orbit.through(shot.camera(1, 1))
+            self.photo = None
             self.playhead.seek(shot.time)
         if self.photo is not None and self.playhead.time != self.views[self.photo].time:
             self.photo = None
 
     def wanted(self) -> object:
         """Equal for as long as `request` would give the same picture."""
-        director, overlays = self.director, frozenset(self.overlays)
+        director = self.director
+        overlays = frozenset(self.overlays)
         framing = director.previewed or (self.orbit, self.photo, self.playhead.time)
         return (
             self.status.source,
@@ -134,7 +146,8 @@ class State:
         """The picture that the viewport should show, or the same view at another size."""
         if not self.orbit:
             return None
-        playing, record = self.playhead.playing or self.director.playing, self.status.record
+        playing = self.playhead.playing or self.director.playing
+        record = self.status.record
         request = Request(
             self.orbit.camera(*size or self.size),
             self.playhead.time,
@@ -154,7 +167,10 @@ class State:
         return request
 
     def _guides(self) -> guides.Lines | None:
-        shown, extent, scene, parts = self.overlays, self.status.extent, self.status.scene, []
+        shown = self.overlays
+        extent = self.status.extent
+        scene = self.status.scene
+        parts = []
         assert extent and self.orbit
         if "grid" in shown:
             parts.append(guides.grid(extent, self.orbit.up))

@@ -18,8 +18,10 @@ SIGN = 380
 
 class StatusLine:
     def __init__(self, state: State, ui: Widgets, has_picture: Callable[[], bool]) -> None:
-        self._state, self._px = state, ui.px
-        self._notice, self._noticed_at = Notice(""), 0.0
+        self._state = state
+        self._px = ui.px
+        self._notice = Notice("")
+        self._noticed_at = 0.0
         with ui.shown(lambda: not has_picture(), tag="waiting"):
             ui.text("doing", lambda: f"{state.status.doing or 'Drawing'}…", wrap=False)
             dpg.add_progress_bar(tag="waiting share", width=ui.px(SIGN), height=ui.px(6))
@@ -36,18 +38,25 @@ class StatusLine:
         dpg.set_item_pos("status line", [self._px(12), top + self._px(3)])
 
     def _update(self) -> None:
-        state, status, now = self._state, self._state.status, monotonic()
+        state = self._state
+        status = self._state.status
+        now = monotonic()
         for notices in (state.engine.notices, state.compositor.notices, state.notices):
             while notices:
                 if (notice := notices.popleft()).text:
-                    self._notice, self._noticed_at = notice, now
+                    self._notice = notice
+                    self._noticed_at = now
         for tag in ("waiting share", "task share"):
             dpg.set_value(tag, now / 2 % 1 if status.share is None else status.share)
-        age, failed = now - self._noticed_at, self._notice.failed
+        age = now - self._noticed_at
+        failed = self._notice.failed
         if status.doing and not (failed and age < NOTICE_SECONDS / 2):
-            text, colour = f"{status.doing}…" + ("" if status.share is None else f" {status.share:.0%}"), TEXT
+            text = f"{status.doing}…" + ("" if status.share is None else f" {status.share:.0%}")
+            colour = TEXT
         elif self._notice.text and (age < NOTICE_SECONDS or not status.training):
-            text, colour = self._notice.text, ALARM if failed else TEXT
+            text = self._notice.text
+            colour = ALARM if failed else TEXT
         else:
-            text, colour = f"Run: {status.folder}" if status.folder else "", FAINT
+            text = f"Run: {status.folder}" if status.folder else ""
+            colour = FAINT
         dpg.configure_item("status", default_value=printable(text), color=colour)

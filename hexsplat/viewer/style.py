@@ -6,7 +6,11 @@ import dearpygui.dearpygui as dpg
 
 FONT = Path(__file__).parents[1] / "assets" / "fonts" / "Inter-Regular.otf"
 BACKDROP, PANEL, FIELD, RAISED = (18, 20, 24), (27, 30, 36), (41, 45, 54), (58, 64, 77)
-TEXT, FAINT, ACCENT, DEEP, ALARM = (226, 230, 238), (146, 154, 170), (86, 182, 255), (38, 104, 168), (255, 128, 112)
+TEXT = (226, 230, 238)
+FAINT = (146, 154, 170)
+ACCENT = (86, 182, 255)
+DEEP = (38, 104, 168)
+ALARM = (255, 128, 112)
 COLOURS = {
     BACKDROP: ("WindowBg", "PopupBg"),
     PANEL: ("ChildBg", "ScrollbarBg", "Tab"),

@@ -15,7 +15,8 @@ IN_FLIGHT = 3  # frames for which the driver may still read a replaced texture
 class Texture:
     def __init__(self, tag: str) -> None:
         """Adds an image to the draw list that is being built."""
-        self._tag, self._registry = tag, dpg.add_texture_registry()
+        self._tag = tag
+        self._registry = dpg.add_texture_registry()
         self._retired: list[tuple[int, int | str, np.ndarray]] = []
         self._allocate(1, 1)
         dpg.draw_image(self._texture, (0, 0), (0, 0), tag=tag)
@@ -37,7 +38,8 @@ class Texture:
             )
         np.multiply(pixels, np.float32(1 / 255), out=self._buffer[:height, :width])
         # Half a texel in, or an enlarged picture's edge would blend with what lies beyond it.
-        inset, whole = np.full(2, 0.0 if np.allclose(size, (width, height)) else 0.5), self._buffer.shape[1::-1]
+        inset = np.full(2, 0.0 if np.allclose(size, (width, height)) else 0.5)
+        whole = self._buffer.shape[1::-1]
         places = {
             "pmin": corner,
             "pmax": np.add(corner, size),

@@ -49,11 +49,10 @@ class Timeline:
             dpg.add_text("This scene does not move.", color=FAINT)
 
     def _mark(self) -> None:
-        px, instants = self._px, self._playhead.instants
-        left, width = (
-            dpg.get_item_rect_min("time")[0] - dpg.get_item_rect_min("earlier")[0],
-            dpg.get_item_rect_size("time")[0],
-        )
+        px = self._px
+        instants = self._playhead.instants
+        left = dpg.get_item_rect_min("time")[0] - dpg.get_item_rect_min("earlier")[0]
+        width = dpg.get_item_rect_size("time")[0]
         if self._marked != (marked := (id(instants), left, width)):
             self._marked = marked
             dpg.delete_item("instants", children_only=True)

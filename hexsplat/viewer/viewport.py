@@ -40,12 +40,15 @@ def compared(frame: Frame, comparison: str, wipe: float) -> Pixels:
 
 class Viewport:
     def __init__(self, state: State, widgets: Widgets) -> None:
-        self._state, self._widgets = state, widgets
+        self._state = state
+        self._widgets = widgets
         self.frame: Frame | None = None  # the one on the screen
         self.frames_shown = 0
         self._comparison: object = None
         self._held: int | None = None  # the button that went down on the picture
-        self._pointer, self._pressed_at, self._dragged = np.zeros(2), np.zeros(2), False
+        self._pointer = np.zeros(2)
+        self._pressed_at = np.zeros(2)
+        self._dragged = False
         self._pivot: Future[Any] | None = None
         with dpg.drawlist(1, 1, tag="viewport"):
             self._texture = Texture("picture")
@@ -73,9 +76,11 @@ class Viewport:
     def show(self) -> None:
         state = self._state
         if fresh := bool(state.compositor.finished):
-            self.frame, self.frames_shown = state.compositor.finished.pop(), self.frames_shown + 1
+            self.frame = state.compositor.finished.pop()
+            self.frames_shown = self.frames_shown + 1
         if (frame := self.frame) and (fresh or self._comparison != (state.comparison, state.wipe)):
-            self._comparison, camera = (state.comparison, state.wipe), frame.request.camera
+            self._comparison = (state.comparison, state.wipe)
+            camera = frame.request.camera
             size = np.array([camera.width, camera.height]) * min(state.size[0] / camera.width, state.size[1] / camera.height)
             self._texture.show(compared(frame, state.comparison, state.wipe), (state.size - size) // 2, size)
         self._texture.tidy()
@@ -87,18 +92,22 @@ class Viewport:
             self._state.steer(self._state.orbit.flown(*moves * speed * seconds))
 
     def _drag(self) -> None:
-        state, pointer = self._state, np.array(dpg.get_mouse_pos(local=False))
+        state = self._state
+        pointer = np.array(dpg.get_mouse_pos(local=False))
         assert state.orbit
         if self._held is None:
             if dpg.is_item_hovered("viewport"):
                 self._held = next(filter(dpg.is_mouse_button_clicked, BUTTONS), None)
-                self._pointer, self._pressed_at, self._dragged = pointer, pointer, False
+                self._pointer = pointer
+                self._pressed_at = pointer
+                self._dragged = False
                 if dpg.is_mouse_button_double_clicked(dpg.mvMouseButton_Left) and (request := state.request(state.size)):
-                    self._pivot = state.engine.call(lambda session: session.easel.surface(request, *pointer))
+                    self._pivot = state.engine.call(lambda session: session.renderer.surface(request, *pointer))
             return
         self._dragged |= bool(np.abs(pointer - self._pressed_at).max() > CLICK)
         if self._dragged and (pointer != self._pointer).any():
-            (dx, dy), self._pointer = (pointer - self._pointer) / state.size[1], pointer
+            dx, dy = (pointer - self._pointer) / state.size[1]
+            self._pointer = pointer
             if self._held != dpg.mvMouseButton_Left or dpg.is_key_down(dpg.mvKey_ModShift):
                 state.steer(state.orbit.panned(dx, dy))
             else:

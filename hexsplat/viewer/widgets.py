@@ -18,7 +18,8 @@ LABEL = 118  # width of the column of labels
 
 class Widgets:
     def __init__(self, style: Style, notify: Callable[[Notice], None]) -> None:
-        self.px, self._notify = style, notify
+        self.px = style
+        self._notify = notify
         self._sections: dict[str, list[Callable[[], object]]] = {}
         self._updates: list[Callable[[], object]] = []
         self._typed: list[str] = []

@@ -33,7 +33,9 @@ SMALLEST = (900, 560)
 PANEL, TIMELINE, STATUS = 364, 58, 32
 TABS = ("Train", "Tune", "View", "Model", "Path", "Export")
 # Seconds a frame. Without a GPU, drawing the widgets is taken from training.
-ACTIVE_PERIOD, TRAINING_PERIOD, IDLE_PERIOD = 1 / 60, 1 / 6, 0.3
+ACTIVE_PERIOD = 1 / 60
+TRAINING_PERIOD = 1 / 6
+IDLE_PERIOD = 0.3
 ACTIVE_FOR = 0.8  # seconds after the last input
 
 
@@ -60,7 +62,8 @@ class Window:
         compositor = Compositor()
         self.engine = Engine(source, compositor.offer)
         self.state = State(self.engine, compositor, preferences)
-        self._size, self._heap = (0, 0), Heap()
+        self._size = (0, 0)
+        self._heap = Heap()
         self._asked: object = None
         self._ticked_at = self._active_at = perf_counter()
         try:
@@ -166,10 +169,13 @@ class Window:
 
     def tick(self) -> bool:
         """One frame. False once the window has been closed, or nothing could be opened."""
-        now, state = perf_counter(), self.state
-        seconds, self._ticked_at = now - self._ticked_at, now
+        now = perf_counter()
+        state = self.state
+        seconds = now - self._ticked_at
+        self._ticked_at = now
         if self._size != (size := (dpg.get_viewport_client_width(), dpg.get_viewport_client_height())):
-            self._size, self._active_at = size, now
+            self._size = size
+            self._active_at = now
             self._lay_out(*size)
         if callbacks := dpg.get_callback_queue():
             self._active_at = now
@@ -181,7 +187,8 @@ class Window:
         tab = dpg.get_item_alias(dpg.get_value("tabs")) if dpg.get_value("tabs") else ""
         self._ui.refresh("always", *[tab] * bool(state.orbit and tab), *["dialog"] * bool(self.dialogs.page))
         if (wanted := state.wanted()) != self._asked and (request := state.request()):
-            self._asked, self._active_at = wanted, now
+            self._asked = wanted
+            self._active_at = now
             self.engine.request(request)
         self.viewport.show()
         dpg.render_dearpygui_frame()
@@ -200,7 +207,9 @@ class Window:
         dpg.destroy_context()
         if self.engine.failure:
             raise self.engine.failure
-        preferences, unit = self.state.preferences, self._px(1000) / 1000
+        preferences = self.state.preferences
+        unit = self._px(1000) / 1000
         preferences.width, preferences.height = (round(side / unit) for side in self._size)
-        preferences.ending, preferences.overlays = self.state.playhead.ending, sorted(self.state.overlays)
+        preferences.ending = self.state.playhead.ending
+        preferences.overlays = sorted(self.state.overlays)
         preferences.save()

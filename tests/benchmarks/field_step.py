@@ -23,17 +23,17 @@ def compare(trainer, repeats=10):
     twin, occupied = twin_of(field), torch.from_numpy(field.voxel.occupied).to(trainer.kernels.device)
     for plane in (*twin.density, *twin.appearance):  # channels first, as the authors keep them
         plane.data = plane.data.permute(2, 0, 1).contiguous().permute(1, 2, 0)
-    optimiser, batches = twin.optimiser(), Batches(trainer._frames, False)
-    for group in optimiser.param_groups:
+    optimizer, batches = twin.optimizer(), Batches(trainer._frames, False)
+    for group in optimizer.param_groups:
         group["lr"] *= field.settings.field_decay
 
     def plain():
         rays, pixels, _ = batches.draw(field.settings.rays, trainer.record.clock)
         white, photo = torch.ones_like(rays[:, :3]), pixels / 255
         colours = twin(field.space, occupied, field.stride, rays, white)[:3].T
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         ((colours - white.lerp(photo[:, :3], photo[:, 3:])).square().mean() + twin.variation()).backward()
-        optimiser.step()
+        optimizer.step()
 
     return seconds_of(trainer.step, 10 * repeats), seconds_of(plain, repeats)
 

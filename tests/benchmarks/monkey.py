@@ -20,7 +20,7 @@ from time import perf_counter, process_time
 import dearpygui.dearpygui as dpg
 import psutil
 
-import main
+from hexsplat import main
 from tests.viewer.screen import Hand, xvfb
 
 CONTROLS = ("Button", "Checkbox", "Combo", "SliderFloat", "Listbox", "Tab", "InputText")

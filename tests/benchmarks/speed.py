@@ -92,7 +92,7 @@ def method(report, scene, run, **chosen):
 
 
 def frame(session, request):
-    return session.easel.frame(request, session.easel.picture(request, request.camera))
+    return session.renderer.frame(request, session.renderer.picture(request, request.camera))
 
 
 def by_count(report, run, frames):

@@ -53,7 +53,7 @@ def resampled(splats, number):
 def stepper(model, frames):
     """Takes steps as they are late in a run: at full size and degree, and with no densifying."""
     steps = count(10_000)
-    return lambda: model.learn(frames, Clock(next(steps), 0.9, 0))
+    return lambda: model.step(frames, Clock(next(steps), 0.9, 0))
 
 
 def still_model(kernels, record, splats):

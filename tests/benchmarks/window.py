@@ -13,7 +13,7 @@ from math import sin
 from pathlib import Path
 from time import perf_counter, time
 
-import main
+from hexsplat import main
 from tests.viewer.screen import Hand, xvfb
 
 SECONDS = 5

@@ -20,7 +20,7 @@ from tests.samples import MAIN
 HEIC = Path(__file__).with_name("picture.heic")
 COLOURS = np.random.default_rng(0).integers(20, 236, (4, 6, 3))
 PICTURE = np.kron(COLOURS, np.ones((16, 16, 1))) / 255
-LIGHT = np.where(PICTURE < 0.04045, PICTURE / 12.92, ((PICTURE + 0.055) / 1.055) ** 2.4)
+TRANSMITTANCE = np.where(PICTURE < 0.04045, PICTURE / 12.92, ((PICTURE + 0.055) / 1.055) ** 2.4)
 BT2020_FROM_BT709 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
 LUMAS = {601: (0.299, 0.587, 0.114), 709: (0.2126, 0.7152, 0.0722), 2020: (0.2627, 0.6780, 0.0593)}
 
@@ -46,7 +46,7 @@ def profile(wide=False, linear=False):
     return bytes(data)
 
 
-P3_LIGHT = LIGHT @ np.array([[0.8225, 0.1775, 0], [0.0332, 0.9668, 0], [0.0171, 0.0724, 0.9105]]).T
+P3_LIGHT = TRANSMITTANCE @ np.array([[0.8225, 0.1775, 0], [0.0332, 0.9668, 0], [0.0171, 0.0724, 0.9105]]).T
 P3 = (255 * (1.055 * P3_LIGHT ** (1 / 2.4) - 0.055)).round().astype(np.uint8)
 
 
@@ -133,7 +133,7 @@ def test_a_video_has_the_matrix_of_its_tag_or_else_of_its_size(tmp_path, enlarge
 
 @pytest.mark.parametrize("transfer", [16, 18])
 def test_hdr_video_has_its_white_at_203_nits(tmp_path, transfer):
-    nits = 203 * LIGHT @ BT2020_FROM_BT709.T
+    nits = 203 * TRANSMITTANCE @ BT2020_FROM_BT709.T
     if transfer == 16:
         power = (nits / 10_000) ** 0.1593017578125
         signal = ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375

@@ -8,19 +8,19 @@ import torch
 
 from hexsplat.core.camera import Camera
 from hexsplat.core.errors import UserError
+from hexsplat.core.formats.rows import Stored
 from hexsplat.core.formats.splat_files import read_splats, write_splats
-from hexsplat.core.splats.rasterizer import rasterize
 from hexsplat.core.splats.splats import Splats
 from hexsplat.core.training.plan import Source
 from hexsplat.core.training.session import Session
 from tests.formats import writers
-from tests.samples import load_splats, odd_camera, random_splats, save_splats
+from tests.samples import draw_splats, load_splats, odd_camera, random_splats, save_splats
 
 ENDINGS = [".ply", ".compressed.ply", ".splat", ".spz"]
 
 
 def draw(cpu, splats, camera):
-    return rasterize(cpu, splats.table(), camera, (0, 0, 0), 0.1)[0][:3].clamp(max=1)
+    return draw_splats(cpu, splats, camera).colour.clamp(max=1)
 
 
 @pytest.mark.parametrize("degree", range(4))
@@ -70,7 +70,7 @@ def test_a_point_cloud_or_a_mesh_is_named(tmp_path, after, cause):
 def test_an_export_renders_within_its_formats_quantisation(cpu, tmp_path, ending, least):
     splats = random_splats(700, degree=0 if ending == ".splat" else 3, size=0.03)
     splats.harmonics.clamp_(-0.98, 0.98)
-    write_splats(tmp_path / f"a{ending}", splats.rows().numpy(), np.zeros(3), lambda text: pytest.fail(text))
+    write_splats(tmp_path / f"a{ending}", Stored(splats.rows().numpy()), lambda text: pytest.fail(text))
     one, other = (draw(cpu, each, odd_camera(160, 120)) for each in (splats, load_splats(tmp_path / f"a{ending}")))
     assert -10 * (one - other).square().mean().log10() > least
 
@@ -84,7 +84,7 @@ def test_nothing_is_clipped_silently(tmp_path):
     splats, told = random_splats(50, size=5.0), []
     splats.means.mul_(20_000)
     splats.harmonics.clamp_(-0.9, 0.9)[:7, 5] = 3
-    write_splats(tmp_path / "a.spz", splats.rows().numpy(), np.zeros(3), told.append)
+    write_splats(tmp_path / "a.spz", Stored(splats.rows().numpy()), told.append)
     assert told == ["a.spz cannot hold the higher harmonics of 7 splats, which were clipped."]
     assert (load_splats(tmp_path / "a.spz").means - splats.means).abs().max() < 0.01
     with pytest.raises(UserError, match="too far from the origin"):
@@ -190,3 +190,19 @@ def test_a_4d_gaussians_folder_says_that_its_motion_is_not_read_or_plays_its_exp
     for number in range(3):
         save_splats(tmp_path / f"gaussian_pertimestamp/time_{number:05}.ply", random_splats(5))
     assert len(Session(Source(tmp_path, device="cpu"), tell=told.append).status().instants) == 3 and not told
+
+
+@pytest.mark.parametrize(
+    ("comment", "marked"), [("SplatRenderMode: mip", True), ("antialiased 1", True), ("antialiased 0", False)]
+)
+def test_the_mark_of_antialiasing_is_obeyed(cpu, tmp_path, comment, marked):
+    splat = Splats(
+        torch.zeros(1, 3), torch.full((1, 3), 0.003).log(), torch.ones(1, 4), torch.zeros(1), torch.zeros(1, 1, 3)
+    )
+    model = Session.of_saved(
+        writers.ply(tmp_path / "a.ply", writers.inria_columns(splat), after=f"comment {comment}"), "cpu"
+    ).model
+    camera = Camera(np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, -10], [0, 0, 0, 1.0]]), 1000, 1000, 1.5, 1.5, 3, 3)
+    assert model.draw(camera, 0, (0, 0, 0)).alpha[1, 1].item() == pytest.approx(
+        0.5 * (0.09 / 0.39 if marked else 1), rel=1e-3
+    )

@@ -17,10 +17,12 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from hexsplat.core.kernels import Kernels
+from hexsplat.core.kernels.jobs import AdamState, GradientTable, Outputs
 from hexsplat.core.methods.rehearsal import rehearse
 from hexsplat.core.scenes import DEMO, open_scene
 from hexsplat.core.scenes.frames import Frames
 from hexsplat.core.settings import Settings
+from hexsplat.core.splats.rasterizer import raster_of
 from tests.samples import EXTENT
 
 
@@ -56,7 +58,9 @@ def launch_everything():
     launch_default_run("hexsplat")
     kernels = launch_default_run("hexplane", frequencies=1)
     table = torch.zeros(8, 14, 16)
-    kernels.backend.each_lane("table_adam", 128, table, table, table, 14, table, 14, table, 0)
+    raster = raster_of(kernels, table, torch.zeros(64), (5, 16, 16))[1]
+    raster.backward(torch.zeros(5, 16, 16), Outputs(1, table), GradientTable(table, table))
+    kernels.table_adam(table, table, AdamState(table, table, table, False))
 
 
 if __name__ == "__main__":

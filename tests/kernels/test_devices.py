@@ -36,7 +36,9 @@ def test_showing_splats_allocates_no_moments(tmp_path):
     model = Session.of_saved(tmp_path).model
     for time in (0, 1):
         model.draw(odd_camera(), time, (0, 0, 0))
-        assert [name for name, each in vars(model._shown._state).items() if isinstance(each, torch.Tensor)] == ["values"]
+        assert [name for name, each in vars(model._shown.table.parameters).items() if isinstance(each, torch.Tensor)] == [
+            "values"
+        ]
 
 
 @pytest.mark.parametrize("factor", [2, 3])

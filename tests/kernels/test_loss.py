@@ -51,7 +51,7 @@ def test_skipping_equal_patches_loses_no_gradient_next_to_them(cpu, corner):
 
 def test_below_the_knee_the_loss_is_hubers(kernels):
     image, photo = noise(30, 9)
-    terms = kernels.floats(loss_terms(photo, BACKGROUND, knee=0.3))
+    terms = kernels.floats(loss_terms(photo, BACKGROUND, huber_delta=0.3))
     x = image.double().requires_grad_()
     (loss := torch.nn.functional.smooth_l1_loss(x, twin.composite(photo, BACKGROUND), beta=0.3)).backward()
     means, gradient = kernels.compare(image.to(kernels.device), photo.to(kernels.device), terms)
@@ -87,9 +87,9 @@ def test_adam_matches_pytorch(kernels):
     random = torch.Generator().manual_seed(0)
     expected = torch.randn(1280, generator=random).double().requires_grad_()
     ours = Parameters(expected.detach().float().to(kernels.device))
-    optimiser = torch.optim.Adam([expected], lr=0.01, eps=1e-15)
+    optimizer = torch.optim.Adam([expected], lr=0.01, eps=1e-15)
     for step in range(5):
         expected.grad = torch.randn(1280, generator=random).double() * 10.0**-step
-        optimiser.step()
-        ours.descend(kernels, expected.grad.float().to(kernels.device), kernels.floats(adam_terms(0.01, step)))
+        optimizer.step()
+        ours.adam_step(kernels, expected.grad.float().to(kernels.device), kernels.floats(adam_terms(0.01, step)))
     assert_close(ours.values.cpu(), expected.detach().float())

@@ -1,11 +1,11 @@
 import torch
 
 from hexsplat.core.hexplane.decoder import Decoder
-from hexsplat.core.hexplane.planes import HexPlane, PlaneOptimiser, Smoothness
+from hexsplat.core.hexplane.planes import HexPlane, PlaneOptimizer, Smoothness
 from hexsplat.core.kernels import Parameters, adam_terms
 from hexsplat.core.splats.splats import table_of
 from tests.reference import planes as twin
-from tests.samples import assert_near, random_poses
+from tests.samples import assert_near, random_deformations
 
 LEVELS = [(8, 12, 4, 8), (3, 5, 4, 3)]
 
@@ -36,8 +36,8 @@ def test_a_step_folds_in_the_gradient_of_the_smoothness_cost(kernels):
     planes, cells, twin_cells, twin_planes = planes_with_cells(kernels)
     twin.smoothness(twin_planes, 0.3, 0.7).backward()
     state = Parameters(cells)
-    PlaneOptimiser(kernels, planes, state, Smoothness(0.3, 0.7, 2)).descend(kernels.floats([*adam_terms(0.1, 0), 1]))
-    assert_near(state.first / 0.1, twin_cells.grad, 1e-5)
+    PlaneOptimizer(kernels, planes, state, Smoothness(0.3, 0.7, 2)).adam_step(kernels.floats([*adam_terms(0.1, 0), 1]))
+    assert_near(state.exp_avg / 0.1, twin_cells.grad, 1e-5)
 
 
 def test_mixing_and_its_gradient_match_the_twin(kernels):
@@ -47,7 +47,7 @@ def test_mixing_and_its_gradient_match_the_twin(kernels):
     expected.backward(d_out.double())
     indices, weights, d_out = (each.to(kernels.device) for each in (indices, weights, d_out))
     assert_near(kernels.mix(source.detach().to(d_out), indices, weights, torch.empty_like(d_out)), expected, 1e-5)
-    assert_near(kernels.unmix(d_out, indices, weights, 5), source.grad, 1e-5)
+    assert_near(kernels.mix_backward(d_out, indices, weights, 5), source.grad, 1e-5)
 
 
 def test_gathering_a_table_picks_its_rows_and_pads_with_zeros(kernels):
@@ -57,12 +57,12 @@ def test_gathering_a_table_picks_its_rows_and_pads_with_zeros(kernels):
 
 
 def test_rigidity_matches_the_twin(kernels):
-    pair = [random_poses(128, seed).double().requires_grad_() for seed in (1, 2)]
+    pair = [random_deformations(128, seed).double().requires_grad_() for seed in (1, 2)]
     twin.rigidity(*pair, 0.4, 0.05).backward()
-    ours = [poses.detach().float().to(kernels.device) for poses in pair]
+    ours = [deformations.detach().float().to(kernels.device) for deformations in pair]
     kernels.backend.each_lane("rigidity", 128, *ours, kernels.floats([0.4, 0.05]))
-    for gradient, poses in zip(ours, pair, strict=True):
-        assert_near(gradient, poses.grad, 1e-4)
+    for gradient, deformations in zip(ours, pair, strict=True):
+        assert_near(gradient, deformations.grad, 1e-4)
 
 
 def test_a_decoder_and_its_gradients_match_autograd(kernels):

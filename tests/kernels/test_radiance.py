@@ -58,7 +58,7 @@ def some_rays(camera):
 
 
 def descend(field):
-    field.descend({part: field.kernels.floats(terms) for part, terms in field.rates(0, 1.0).items()})
+    field.adam_step({part: field.kernels.floats(terms) for part, terms in field.rates(0, 1.0).items()})
 
 
 def flat(parts):
@@ -78,9 +78,9 @@ def assert_step_matches_twin(kernels, space, chosen, camera):
     trace.backward(gradients.contiguous().to(kernels.device), kernels.floats([3]))
     descend(field)
     wanted = [*twin.density, *twin.appearance, twin.basis, twin.projection, twin.offset, *twin.mlp]
-    for first_moment, parameter in zip(flat(unpacked(field, "first")), wanted, strict=True):
+    for first_moment, parameter in zip(flat(unpacked(field, "exp_avg")), wanted, strict=True):
         assert_near(first_moment / 0.1, parameter.grad, 2e-3)
-    twin.optimiser().step()
+    twin.optimizer().step()
     for value, parameter in zip(flat(unpacked(field)), wanted, strict=True):
         clear = parameter.grad.abs() > 1e-2 * parameter.grad.abs().max()  # Adam's first step is the gradient's sign
         assert_close(value.cpu()[clear].double(), parameter[clear], rtol=1e-5, atol=1e-4)
@@ -115,10 +115,10 @@ def test_leaping_gaps_skips_no_occupied_sample_and_only_live_cells_get_a_gradien
         exists.sum(), abs=3
     )
     trace.backward(torch.ones(len(rays), 4), torch.zeros(1))
-    assert field._optimisers["density"].gradient.any()
+    assert field._optimizers["density"].gradient.any()
     descend(field)
-    assert not any(optimiser.gradient.any() for optimiser in field._optimisers.values())
-    assert (field.held["density"].second == 0).all(1).float().mean() > 0.2
+    assert not any(optimizer.gradient.any() for optimizer in field._optimizers.values())
+    assert (field.held["density"].exp_avg_sq == 0).all(1).float().mean() > 0.2
 
 
 @pytest.mark.parametrize("space", ["box", "ndc", "spherical"])

@@ -5,8 +5,7 @@ import torch
 
 from hexsplat.core.kernels import Kernels
 from hexsplat.core.kernels.formulas.layout import DEPTH, LANES
-from hexsplat.core.splats.rasterizer import rasterize
-from tests.samples import needs_triton, odd_camera, random_splats
+from tests.samples import draw_splats, needs_triton, odd_camera, random_splats
 
 
 @needs_triton
@@ -16,7 +15,7 @@ def test_a_list_is_in_order_of_depth_and_then_of_index(count):
     splats.means.clamp_(-1, 1)
     splats.means[count // 2 :] = splats.means[: count - count // 2].clone()
     splats.log_scales[:], splats.logits[:] = 3, 9  # each covers every cell, and few need blending
-    rasterize(kernels, splats.table().to(kernels.device), odd_camera(16, 16), (0, 0, 0), 0.1)
+    draw_splats(kernels, splats, odd_camera(16, 16))
     depths = kernels.buffers.get("screen", count, LANES)[:, DEPTH]
     lists = kernels.buffers.get("lists", 8, count, dtype=torch.int32)
     assert (kernels.buffers.get("lengths", 8, dtype=torch.int32) == count).all()

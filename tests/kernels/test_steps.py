@@ -13,6 +13,7 @@ from hexsplat.core.kernels import Kernels
 from hexsplat.core.kernels.buffers import FIRST_REVIEW, Buffers, Capacities
 from hexsplat.core.kernels.steps import ReplayedSteps
 from hexsplat.core.methods import restore, start
+from hexsplat.core.methods.gaussians import first_state
 from hexsplat.core.scenes import DEMO, open_scene
 from hexsplat.core.scenes.frames import Frames
 from hexsplat.core.schedule import Clock
@@ -44,7 +45,7 @@ def toys(gpu, cpu, method):
 
 
 def learned(model):
-    return {name: each.cpu() for name, each in model.state().items() if name.endswith((".first", "gains", "statistics"))}
+    return {name: each.cpu() for name, each in model.state().items() if name.endswith((".exp_avg", "gains", "statistics"))}
 
 
 def assert_learned_alike(ours, theirs):
@@ -57,7 +58,7 @@ def assert_learned_alike(ours, theirs):
 def test_replayed_steps_learn_what_the_cpu_does(gpu, cpu, method):
     (ours, frames), (theirs, their_frames) = toys(gpu, cpu, method)
     clocks = [Clock(step, 0.5 + 0.01 * step, 0) for step in range(3)]
-    losses, expected = [ours.learn(frames, c) for c in clocks], [theirs.learn(their_frames, c) for c in clocks]
+    losses, expected = [ours.step(frames, c) for c in clocks], [theirs.step(their_frames, c) for c in clocks]
     assert ours.steps.replays == 2 and losses == pytest.approx([expected[0], *expected[:-1]], rel=2e-3)
     assert_learned_alike(ours, theirs)
 
@@ -66,18 +67,18 @@ def test_replayed_steps_learn_what_the_cpu_does(gpu, cpu, method):
 def test_a_step_that_overflows_changes_nothing_until_it_is_run_again(gpu, cpu, method):
     (model, frames), (theirs, their_frames) = toys(gpu, cpu, method)
     clock = Clock(0, 0.5, 0)
-    model.learn(frames, clock)
+    model.step(frames, clock)
     before, capacities = model.state(), model.steps._capacities
     assert all(capacities.needs.values())
     capacities.sizes = {name: int(needed) // 2 for name, needed in capacities.needs.items()}  # as if the view were heavier
     model.steps._memory = (gpu.buffers.moves, *capacities.sizes.values())
     model.steps._started = None
     with patch.object(model.steps, "_finish", return_value=[0, 0, 0]):
-        model.learn(frames, clock)
+        model.step(frames, clock)
     assert model.steps.replays == 1 and all(torch.equal(each, before[name]) for name, each in model.state().items())
-    model.learn(frames, clock)  # runs it again, but has itself been started with the old capacities
+    model.step(frames, clock)  # runs it again, but has itself been started with the old capacities
     for _ in range(2):
-        theirs.learn(their_frames, clock)
+        theirs.step(their_frames, clock)
     assert_learned_alike(model, theirs)
 
 
@@ -87,8 +88,8 @@ def test_every_visit_to_a_few_heavy_views_among_many_is_trained(gpu):
 
     def work(given):
         gpu.buffers.length("pairs", given["weight"][0])
-        loss, gate = gpu.verdict(given["weight"] + 0)
-        visits.index_add_(0, given["view"].long(), (1 + gate).nan_to_num())
+        loss, skip = gpu.check_loss(given["weight"] + 0)
+        visits.index_add_(0, given["view"].long(), (1 + skip).nan_to_num())
         return loss
 
     order = np.concatenate([np.random.default_rng(epoch).permutation(1000) for epoch in range(6)]).tolist()
@@ -111,23 +112,23 @@ def test_a_graph_outlives_a_densification_and_steps_the_new_gaussians(gpu, cpu):
     (ours, frames), (theirs, their_frames) = toys(gpu, cpu, "hexsplat")
     clock = Clock(0, 0.5, 0)
     for model, photos in ((ours, frames), (theirs, their_frames)):
-        model.learn(photos, clock)
-        model.learn(photos, clock)
+        model.step(photos, clock)
+        model.step(photos, clock)
         with patch("scipy.spatial.KDTree.query", side_effect=AssertionError) if model is ours else nullcontext():
             model.actions()["densify"](clock)
-        model.learn(photos, clock)
+        model.step(photos, clock)
     assert ours.count > TOY["random_points"] and (ours.steps.recordings, ours.steps.replays) == (1, 2)
     assert_learned_alike(ours, theirs)
 
 
 def test_spare_slots_are_neither_saved_nor_kept_once_densifying_is_over(gpu, cpu):
     settings = Settings(**TOY, method="hexsplat")
-    model = restore(gpu, EXTENT, settings, {"gaussians.values": random_splats(250, degree=0).rows()})
+    model = restore(gpu, EXTENT, settings, first_state(random_splats(250, degree=0)))
     model.actions()["densify"](Clock(0, 0.5, 0))
-    assert (model.count, model._gaussians.slots) == (275, 512)
+    assert (model.count, model._gaussians.table.slots) == (275, 512)
     assert_close(restore(cpu, EXTENT, settings, model.state()).contents(0.3).rows(), model.contents(0.3).rows().cpu())
     model.maintain(None, Clock(0, settings.densify_until, 0))
-    assert (model.count, model._gaussians.slots) == (275, 384)
+    assert (model.count, model._gaussians.table.slots) == (275, 384)
 
 
 def test_a_failed_recording_leaves_its_stream(monkeypatch):

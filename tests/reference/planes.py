@@ -26,7 +26,7 @@ def smoothness(planes, space, time):
     return space * (along_width + along_height) + time * sum(plane.diff(2, dim=0).square().mean() for plane in planes[1::2])
 
 
-def rigidity(poses, others, weight, slack):
+def rigidity(deformations, others, weight, slack):
     pivots = others[:, 12:15].detach()
-    miss = carry(poses, pivots)[0] - carry(others, pivots)[0]
+    miss = carry(deformations, pivots)[0] - carry(others, pivots)[0]
     return weight * (slack**2 + miss.square().sum(1)).sqrt().sum()

@@ -113,7 +113,7 @@ class Radiance(torch.nn.Module):
 
         return self.settings.density_variation * of(self.density) + self.settings.appearance_variation * of(self.appearance)
 
-    def optimiser(self):
+    def optimizer(self):
         groups = [
             {"params": [*self.density, *self.appearance], "lr": self.settings.field_rate},
             {"params": [self.basis, self.projection, self.offset, *self.mlp], "lr": self.settings.shader_rate},

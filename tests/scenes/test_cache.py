@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from hexsplat.core.errors import UserError
-from hexsplat.core.hexplane.shelf import Shelf
+from hexsplat.core.hexplane.photo_pool import PhotoPool
 from hexsplat.core.scenes import DEMO, open_scene
 from hexsplat.core.scenes.cache import Budget
 from hexsplat.core.scenes.frames import Frames
@@ -95,11 +95,11 @@ def test_the_store_keeps_to_its_limit_by_dropping_the_longest_unused(views, caps
 
 def test_a_shelf_gives_every_view_its_turn_with_its_own_pixels(views):
     frames, whole, seen = frames_of(views, 30), frames_of(views, 1000), []
-    shelf = Shelf(frames)
+    photos = PhotoPool(frames)
     for step in range(len(views)):
-        seen += (pool := shelf.stock(frames.share, Clock(step, 0, 0))).tolist()
+        seen += (pool := photos.stock(frames.share, Clock(step, 0, 0))).tolist()
         for view in pool:
-            assert torch.equal(shelf.pixels[shelf.starts[view] :][: PHOTO // 4], whole.shot(view)[1].flatten(0, 1))
+            assert torch.equal(photos.pixels[photos.starts[view] :][: PHOTO // 4], whole.shot(view)[1].flatten(0, 1))
     assert np.bincount(seen).tolist() == [6] * len(views)
 
 
@@ -124,7 +124,7 @@ def test_video_trains_through_all_three_stages_from_the_store(cpu, views, tmp_pa
 
 @pytest.mark.parametrize("method", ["gaussians", "hexsplat"])
 def test_training_starts_before_all_is_decoded(cpu, tmp_path, monkeypatch, method):
-    monkeypatch.setattr(Frames, "fill", lambda self: None)
+    monkeypatch.setattr("hexsplat.core.scenes.loader.Loader.fill", lambda self: None)
     train(cpu, DEMO, tmp_path, **QUICK | {"steps": 5}, method=method, cache_gb=1e-6)
     assert 5 <= len(Store().contents()) < 50
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from hexsplat.core.kernels.formulas.layout import COVER, SEEN, STATISTICS, STRAIN
+from hexsplat.core.kernels.formulas.layout import ABSOLUTE_GRADIENT, CONTRIBUTION, SEEN, STATISTICS
 from hexsplat.core.methods.gaussians import Gaussians
 from hexsplat.core.scenes.frames import Frames
 from hexsplat.core.scenes.scene import View
@@ -13,6 +13,7 @@ from hexsplat.core.schedule import Clock
 from hexsplat.core.settings import Settings
 from hexsplat.core.splats.density import SPLIT_SHRINK, spatial_order, split, threshold
 from hexsplat.core.splats.splats import Splats
+from hexsplat.core.splats.table import state_of
 from tests.reference.raster import rotation
 from tests.samples import EXTENT, odd_camera, random_splats
 
@@ -22,9 +23,9 @@ CLOCK = Clock(100, 0.3, 0)
 def model_of(cpu, splats, wanted=(), **settings):
     """Gaussians whose first moments are 1, with those `wanted` far above the threshold."""
     statistics = torch.zeros(len(splats), STATISTICS)
-    statistics[:, SEEN], statistics[list(wanted), STRAIN] = 1, 1
-    rows = splats.rows()
-    state = {"gaussians.values": rows, "gaussians.first": torch.ones_like(rows), "gaussians.statistics": statistics}
+    statistics[:, SEEN], statistics[list(wanted), ABSOLUTE_GRADIENT] = 1, 1
+    moments = state_of(Splats.of_rows(torch.ones_like(splats.rows())), "exp_avg")
+    state = state_of(splats) | moments | {"gaussians.statistics": statistics}
     return Gaussians(cpu, EXTENT, Settings(**settings), state)
 
 
@@ -40,7 +41,7 @@ def test_small_ones_are_cloned_large_ones_split_and_faint_ones_pruned(cpu):
     splats.log_scales[0], splats.log_scales[1], splats.logits[2] = -9, -1, -9
     model = model_of(cpu, splats, wanted=[0, 1, 2])
     model.densify(CLOCK, model.settings)
-    after, moments = model.contents(0), model.state()["gaussians.first"][:, 0]
+    after, moments = model.contents(0), model.state()["gaussians.means.exp_avg"][:, 0]
     labels = after.harmonics[:, 0, 0].long()
     assert labels.bincount().tolist() == [2, 2, 0] + [1] * 27
     assert (after.rows()[labels == 0] == splats.rows()[0]).all() and moments[labels == 0].sum() == 1
@@ -89,8 +90,8 @@ def test_what_contributes_to_no_view_goes_but_only_once_all_views_have_had_their
     model = model_of(cpu, labelled(20))
 
     def round_at(step, cover):
-        statistics = model._statistics
-        statistics[:, SEEN], statistics[:, COVER] = length, statistics[:, COVER].maximum(cover)
+        statistics = model.table.statistics
+        statistics[:, SEEN], statistics[:, CONTRIBUTION] = length, statistics[:, CONTRIBUTION].maximum(cover)
         assert model.maintain(frames, Clock(step, step / 1000, 0))
         return model.count
 

@@ -67,11 +67,11 @@ def test_long_steps_wait_for_the_hand_but_not_for_playback():
 
 
 def test_a_radiance_field_is_drawn_coarse_and_then_filled_in_to_the_whole_picture(field_run, monkeypatch):
-    monkeypatch.setattr("hexsplat.core.training.painter.SHOW_EVERY", 0)
+    monkeypatch.setattr("hexsplat.core.training.presenter.SHOW_EVERY", 0)
     frames, request = Queue(), Request(odd_camera(240, 200), 0.5)
     engine = Engine(Source(field_run, device="cpu"), frames.put)
     try:
-        whole = engine.call(lambda session: session.easel.picture(request, request.camera).pixels()).result(300)
+        whole = engine.call(lambda session: session.renderer.picture(request, request.camera).pixels()).result(300)
         engine.request(request)
         seen = [frames.get(timeout=300).pixels]
         while seen[-1].shape != whole.shape or np.abs(seen[-1].astype(int) - whole).max() > 1:

@@ -10,9 +10,11 @@ import pytest
 import safetensors.torch
 import torch
 from PIL import Image
+from safetensors import safe_open
 
 from hexsplat.core.errors import UserError
 from hexsplat.core.scenes import DEMO
+from hexsplat.core.splats.table import splats_in
 from hexsplat.core.training.engine import Engine
 from hexsplat.core.training.messages import Request
 from hexsplat.core.training.plan import Plan, Source
@@ -52,8 +54,10 @@ def test_a_stored_run_draws_what_it_drew_and_trains_on(tmp_path, method):
 
 def test_a_run_of_format_1_keeps_its_recipe():
     settings = Record.read(STORED / "hexsplat").settings
-    assert (settings.knee, settings.cooldown, settings.thrift, settings.random_until) == (0, 0, 0, 1)
-    assert (settings.densify_above, settings.prune_cover) == (1e-3, 0) and Record.read(STORED / "hexsplat-2").settings.knee
+    assert (settings.huber_delta, settings.cooldown, settings.threshold_power, settings.random_until) == (0, 0, 0, 1)
+    assert (settings.densify_above, settings.prune_cover) == (1e-3, 0) and Record.read(
+        STORED / "hexsplat-2"
+    ).settings.huber_delta
 
 
 def test_killed_at_any_moment_it_opens_and_goes_on(tmp_path):
@@ -98,7 +102,9 @@ def test_short_of_memory_it_stops_growing_and_out_of_memory_it_pauses_whole(trai
     before = trainer.model.state()
     with monkeypatch.context() as patch:
         patch.setattr("hexsplat.core.kernels.cpu.nearest", fail)
-        patch.setattr("hexsplat.core.methods.gaussians.Gaussians.maintain", lambda self, frames, clock: [self.densify(clock)])
+        patch.setattr(
+            "hexsplat.core.methods.gaussians.Gaussians.maintain", lambda self, frames, clock: [self.densify(clock)]
+        )
         with pytest.raises(UserError, match="Memory ran out"):
             trainer.step()
     assert same(before, trainer.model.state())
@@ -106,7 +112,7 @@ def test_short_of_memory_it_stops_growing_and_out_of_memory_it_pauses_whole(trai
     with monkeypatch.context() as patch:
         patch.setattr(trainer.model, "state", fail)  # there is no memory for a copy
         trainer.step()
-    assert trainer.record.settings.max_gaussians == len(before["gaussians.values"]) and "capped" in trainer.told[0]
+    assert trainer.record.settings.max_gaussians == len(before["gaussians.means.values"]) and "capped" in trainer.told[0]
 
 
 def test_a_full_disk_is_told_and_training_goes_on(trainer, monkeypatch):
@@ -201,3 +207,14 @@ def test_a_checkpoint_that_cannot_be_followed_is_tried_once(moving_run, tmp_path
     with pytest.raises(UserError, match="damaged"):
         session.follow()
     assert not session.follow() and session.model.count
+
+
+def test_a_run_of_format_2_has_its_settings_and_moments_under_their_new_names():
+    run = Run.read(STORED / "hexsplat-2")
+    with safe_open(STORED / "hexsplat-2/run.safetensors", "pt") as stored:
+        settings = json.loads(stored.metadata()["record"])["settings"]
+        assert torch.equal(splats_in(run.tensors, "exp_avg_sq").rows(), stored.get_tensor("gaussians.second"))
+        assert torch.equal(run.tensors["motion.planes.exp_avg"], stored.get_tensor("motion.planes.first"))
+    now = run.record.settings
+    assert (now.huber_delta, now.threshold_power, now.densify_by) == (settings["knee"], settings["thrift"], "absolute")
+    assert (now.antialias, now.refine_cameras, now.depth_weight) == ("off", "off", 0)

@@ -123,12 +123,12 @@ def test_the_library_takes_the_flags_names_and_strings_for_paths(moving_run, tmp
 def test_settings_changed_live_take_effect_and_are_saved_with_the_history(cpu, moving_run, tmp_path):
     with Trainer(Plan.of(moving_run, tmp_path, steps=700), cpu) as trainer:
         trainer.change(opacity_rate=0.0)
-        before = trainer.model.state()["gaussians.values"]
+        before = trainer.model.state()
         trainer.step()
-        moved = (trainer.model.state()["gaussians.values"] != before).any(0)
+        kept = {name for name, each in trainer.model.state().items() if torch.equal(each, before[name])}
         with pytest.raises(UserError, match="--ssim-weight must be from 0 to 1"):
             trainer.change(ssim_weight=2)
-    assert moved[:10].all() and not moved[10]
+    assert {name for name in kept if name.endswith(".values")} == {"gaussians.logits.values"}
     run = Run.read(tmp_path)
     assert run.record.settings.opacity_rate == 0 and run.history().training[0][0] == 20
     assert [EVENTS[int(event)] for _, event in run.history().events[-2:]] == ["continue", "change settings"]

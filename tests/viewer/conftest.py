@@ -32,9 +32,9 @@ def open_window(display, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def open_(path, scale=1.0, **chosen):
-        from tests.viewer.screen import Hand
         from hexsplat.viewer.display import Screen
         from hexsplat.viewer.window import Window
+        from tests.viewer.screen import Hand
 
         hand = Hand(stack.enter_context(Window(Source(path, None, chosen, "cpu"), Screen(scale, (2560, 1600)))))
         hand.close = stack.close

@@ -103,7 +103,7 @@ class Hand:
         request, compositor, viewport, composed = self.state.request(), self.state.compositor, self.window.viewport, []
 
         def draw(session):
-            frame = session.easel.frame(request, session.easel.picture(request, request.camera))
+            frame = session.renderer.frame(request, session.renderer.picture(request, request.camera))
             compositor.run(lambda: composed.append(compositor.compose(frame).pixels))
 
         self.window.engine.call(draw)

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hexsplat.core.errors import UserError
-from tests.samples import EXTENT
 from hexsplat.viewer.director import Director, shot_of
 from hexsplat.viewer.navigation import Orbit
 from hexsplat.viewer.overlays import exposed_faces
 from hexsplat.viewer.playhead import Playhead
+from tests.samples import EXTENT
 
 HOME = Orbit.of(EXTENT)
 

@@ -16,9 +16,9 @@ from hexsplat.core.crop import Crop
 from hexsplat.core.training.history import EVENTS
 from hexsplat.core.training.record import Record
 from hexsplat.main import main
+from hexsplat.viewer.window import TABS
 from tests.samples import load_splats, random_splats, save_splats
 from tests.viewer.screen import changed
-from hexsplat.viewer.window import TABS
 
 
 def answer(hand, path):

@@ -108,7 +108,7 @@ def test_however_the_window_is_ended_the_run_is_saved(display, tmp_path, ending)
     # Dear PyGui does not return from a frame while it is minimised, which takes a window manager. This does not either.
     stuck = "import ctypes, dearpygui.dearpygui as dpg; lock = ctypes.create_string_buffer(64); "
     stuck += "dpg.render_dearpygui_frame = lambda: ctypes.CDLL(None).pthread_mutex_lock(lock)"
-    script = f"import sys; from hexsplat import main; {stuck if ending == 'minimised' else 'pass'}; sys.exit(main.main(sys.argv[1:]))"
+    script = f"{stuck if ending == 'minimised' else 'pass'}; from hexsplat.main import main; raise SystemExit(main())"
     command = [sys.executable, "-c", script, scene, "--out", run, "--steps", "999999"]
     with ExitStack() as server:
         environment = os.environ | {"DISPLAY": server.enter_context(xvfb())}

@@ -23,7 +23,8 @@ def read_path(file: Path) -> CameraPath:
     with reading(str(file), "nerfstudio camera path"):
         if (kind := (content.get("camera_type") or "perspective").strip().lower()) != "perspective":
             raise UserError(f"{file} asks for a {kind} camera; only perspective ones can be drawn.")
-        frames, keys = content["camera_path"], content.get("keyframes", [])
+        frames = content["camera_path"]
+        keys = content.get("keyframes", [])
         timed = all("render_time" in frame for frame in frames)
         times = [frame["render_time"] for frame in frames] if timed else np.linspace(0, 1, len(frames))
         given = tuple(_shot(frame["camera_to_world"], frame["fov"], time) for frame, time in zip(frames, times, strict=True))

@@ -20,14 +20,15 @@ def read_json(file: Path) -> Any:
         raise UserError(f"{file} is not valid JSON ({error}).") from None
 
 
-def read_array(file: Path, columns: int) -> Array:
+def read_array(file: Path, columns: int | None = None) -> Array:
     try:
         rows = np.load(file, mmap_mode="r", allow_pickle=False)
-        if rows.ndim != 2 or rows.shape[1] != columns:
+        rows = rows[..., 0] if rows.shape[2:] == (1,) else rows
+        if rows.ndim != 2 or columns not in (None, rows.shape[1]):
             raise ValueError(f"its shape is {rows.shape}")
         return np.array(rows, np.float64)
     except (ValueError, EOFError, AttributeError, TypeError, TokenError) as error:
-        raise UserError(f"{file} is not rows of {columns} numbers ({error}).") from None
+        raise UserError(f"{file} is not rows of {f'{columns} ' if columns else ''}numbers ({error}).") from None
 
 
 @contextmanager

@@ -14,19 +14,20 @@ from .ply_tables import as_bytes
 RECORD = np.dtype([("mean", "<f4", 3), ("scale", "<f4", 3), ("rgba", "u1", 4), ("quat", "u1", 4)])
 
 
-def read_dot_splat(path: Path) -> r.Rows:
+def read_dot_splat(path: Path) -> r.Stored:
     count, rest = divmod(path.stat().st_size, RECORD.itemsize)
     if rest:
         raise UserError(f"{path} is cut short, or no .splat file: its size is not a multiple of 32 bytes.")
     r.check_count(path, count)
     records = np.fromfile(path, RECORD)
-    rgba, quats = records["rgba"].astype(np.float32), records["quat"].astype(np.float32) / 128 - 1
-    return r.assembled(
-        records["mean"], np.log(records["scale"]), quats, r.logits_of(rgba[:, 3:]), (rgba[:, :3] / 255 - 0.5) / Y0
-    )
+    rgba = records["rgba"].astype(np.float32)
+    quats = records["quat"].astype(np.float32) / 128 - 1
+    colours = (rgba[:, :3] / 255 - 0.5) / Y0
+    return r.Stored(r.assembled(records["mean"], np.log(records["scale"]), quats, r.logits_of(rgba[:, 3:]), colours))
 
 
-def write_dot_splat(path: Path, rows: r.Rows, tell: r.Tell) -> None:
+def write_dot_splat(path: Path, stored: r.Stored, tell: r.Tell) -> None:
+    rows = stored.rows
     if rows.shape[1] > 14:
         tell(f"{path.name} holds no view-dependent colour, so that was left out.")
     rgba = r.levels(255 * np.hstack([0.5 + Y0 * rows[:, r.FIRST], expit(rows[:, r.LOGITS])]), "colour", path, tell)

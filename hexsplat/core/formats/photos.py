@@ -16,7 +16,8 @@ from ..errors import UserError
 from .videos import in_srgb, needs_managing
 
 Pixels = NDArray[np.uint8]  # [H, W, 4]
-HEIF, TIFF = (".heic", ".heif", ".hif"), (".tif", ".tiff")
+HEIF = (".heic", ".heif", ".hif")
+TIFF = (".tif", ".tiff")
 EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", *TIFF, ".bmp", ".avif", *HEIF)
 UNREADABLE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError)  # for a missing, foreign or damaged file
 MOST_PIXELS = 210_000_000  # phones have sensors of 200 million

@@ -37,7 +37,8 @@ def sequence(out: Path, fps: float) -> AbstractContextManager[Add]:
 @contextmanager
 def _folder(folder: Path) -> Iterator[Add]:
     """00000.png, 00001.png… written on other threads, since compressing a picture takes longer than drawing it."""
-    threads, numbers = os.cpu_count() or 1, count()
+    threads = os.cpu_count() or 1
+    numbers = count()
     writing: deque[Future[None]] = deque()
     with ThreadPoolExecutor(threads) as pool:
 
@@ -59,7 +60,10 @@ def _video(file: Path, fps: float) -> Iterator[Add]:
     with replacing(file) as opened, av.open(opened, "w", VIDEOS[file.suffix.lower()]) as container:
         stream = container.add_stream("h264", Fraction(fps).limit_denominator(1001), {"crf": "17", "preset": "veryfast"})
         codec = stream.cctx
-        codec.pix_fmt, codec.colorspace, codec.color_primaries, codec.color_trc = "yuv420p", 1, 1, 1
+        codec.pix_fmt = "yuv420p"
+        codec.colorspace = 1
+        codec.color_primaries = 1
+        codec.color_trc = 1
 
         def add(pixels: Pixels) -> None:
             pixels = np.pad(pixels, ((0, len(pixels) % 2), (0, pixels.shape[1] % 2), (0, 0)), "edge")

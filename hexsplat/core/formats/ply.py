@@ -8,12 +8,13 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit, logit
 
-from ..camera import Array
+from ..antialiasing import Antialiasing
 from ..constants import FARTHEST, Y0
 from ..errors import UserError
 from . import rows as r
 from .ply_tables import PIECE, Ply, as_bytes, write_tables
 
+FOCAL = "trained_focal_length"  # our comment
 CHUNK = 256  # splats that share their ranges in a compressed file
 RANGES = [
     f"{end}_{name}"
@@ -40,18 +41,20 @@ def _higher(path: Path, names: set[str]) -> int:
     return count
 
 
-def read_ply(path: Path) -> tuple[r.Rows, Array]:
-    """Rows, and the origin that their means are measured from: zero, unless the file has far positions as doubles."""
-    ply, origin = Ply.open(path), np.zeros(3)
+def read_ply(path: Path) -> r.Stored:
+    """The origin is zero, unless the file has far positions as doubles."""
+    ply = Ply.open(path)
+    origin = np.zeros(3)
     if not (vertex := ply.elements.get("vertex")):
         raise UserError(f"{path} has no vertex element, so it holds no splats.")
     r.check_count(path, vertex.count)
     if "packed_position" in vertex.names:
-        return _read_compressed(ply), origin
+        return r.Stored(_read_compressed(ply), _mark_in(ply))
     if not {"opacity", "scale_0"} <= vertex.names:
         meshed = "face" in ply.elements and ply.elements["face"].count
         raise UserError(f"{path} holds {'a mesh' if meshed else 'a plain point cloud'}, not splats.")
-    columns, flat = _columns(_higher(path, vertex.names)), "scale_2" not in vertex.names
+    columns = _columns(_higher(path, vertex.names))
+    flat = "scale_2" not in vertex.names
     rows = ply.columns("vertex", ["scale_1" if flat and name == "scale_2" else name for name in columns])
     if _marked_linear(ply, "opacit|alpha"):
         rows[:, r.LOGITS] = logit(rows[:, r.LOGITS].clip(0, 1))
@@ -65,8 +68,24 @@ def read_ply(path: Path) -> tuple[r.Rows, Array]:
         means = ply.columns("vertex", columns[:3], np.float64)
         sample = means[np.isfinite(means).all(1)][:: len(means) // 4096 + 1]
         if len(sample) and np.abs(middle := np.median(sample, 0)).max() > FARTHEST * np.ptp(sample, axis=0).max():
-            origin, rows[:, r.MEANS] = middle, means - middle
-    return rows, origin
+            origin = middle
+            rows[:, r.MEANS] = means - middle
+    return r.Stored(rows, _mark_in(ply), origin)
+
+
+def _mark_in(ply: Ply) -> Antialiasing | None:
+    """As Brush, splat-transform and Postshot write it."""
+    comments = "\n".join(ply.comments)
+    if not re.search(r"splatrendermode\W+(mip|antialias)|anti.?alias(ed|ing)?\W+(1|true|yes|on)\b", comments):
+        return None
+    focal = re.search(rf"{FOCAL} (\d{{1,9}}(\.\d+)?)", comments)
+    return Antialiasing(float(focal[1]) if focal else 0.0)
+
+
+def _comments(antialiasing: Antialiasing | None) -> list[str]:
+    if not antialiasing:
+        return []
+    return ["SplatRenderMode: mip", "antialiased 1", *[f"{FOCAL} {antialiasing.focal:.3f}"] * bool(antialiasing.focal)]
 
 
 def _marked_linear(ply: Ply, what: str) -> bool:
@@ -84,9 +103,11 @@ def _bake_filter(rows: r.Rows, deviations: np.ndarray) -> None:
     rows[:, r.LOG_SCALES] = widened
 
 
-def write_ply(path: Path, rows: r.Rows, origin: Array) -> None:
+def write_ply(path: Path, stored: r.Stored, tell: r.Tell) -> None:
     """Positions are doubles if there is an origin to add."""
-    columns, higher = _columns(rows.shape[1] - 14), rows.shape[1] - 14
+    rows, origin = stored.rows, stored.origin
+    columns = _columns(rows.shape[1] - 14)
+    higher = rows.shape[1] - 14
     names = [
         "nx",
         "ny",
@@ -97,10 +118,8 @@ def write_ply(path: Path, rows: r.Rows, origin: Array) -> None:
         *_numbered("scale", 3),
         *_numbered("rot", 4),
     ]
-    picks, (kind, code) = (
-        [columns.index(name) if name in columns else 0 for name in names],
-        ("double", "<f8") if origin.any() else ("float", "<f4"),
-    )
+    picks = [columns.index(name) if name in columns else 0 for name in names]
+    kind, code = ("double", "<f8") if origin.any() else ("float", "<f4")
 
     def pieces() -> Iterator[np.ndarray]:
         for first in range(0, len(rows), PIECE):
@@ -111,6 +130,7 @@ def write_ply(path: Path, rows: r.Rows, origin: Array) -> None:
     write_tables(
         path,
         {"vertex": (len(rows), [*(f"{kind} {axis}" for axis in "xyz"), *(f"float {name}" for name in names)], pieces())},
+        _comments(stored.antialiasing),
     )
 
 
@@ -149,7 +169,8 @@ def _read_compressed(ply: Ply) -> r.Rows:
     return r.assembled(values[:, :6], quats, r.logits_of(255 * rgba[:, 3:]), (values[:, 6:] - 0.5) / Y0, worth[higher])
 
 
-def write_compressed(path: Path, rows: r.Rows, tell: r.Tell) -> None:
+def write_compressed(path: Path, stored: r.Stored, tell: r.Tell) -> None:
+    rows = stored.rows
     order = KDTree(rows[:, r.MEANS], CHUNK // 4, balanced_tree=False, compact_nodes=False).indices if len(rows) else []
     near, starts = rows[:, :14].take(order, 0), np.arange(0, len(rows), CHUNK)  # neighbours share a chunk
     values = np.hstack([near[:, r.MEANS], near[:, r.LOG_SCALES].clip(-20, 20), 0.5 + Y0 * near[:, r.FIRST]])
@@ -170,4 +191,4 @@ def write_compressed(path: Path, rows: r.Rows, tell: r.Tell) -> None:
     if higher := rows.shape[1] - 14:
         body = r.by_channel(r.levels(32 * rows[:, r.HIGHER] + 127.5, "higher harmonics", path, tell).take(order, 0))
         elements["sh"] = (len(rows), [f"uchar {name}" for name in _numbered("f_rest", higher)], [body])
-    write_tables(path, dict(elements))
+    write_tables(path, dict(elements), _comments(stored.antialiasing))

@@ -1,6 +1,6 @@
 """PLY files as tables of numbers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -74,12 +74,12 @@ class Ply:
             raise UserError(f"{path} has a PLY header that cannot be read.") from None
         comments = [" ".join(line[1:]).lower() for line in lines if line[:1] in (["comment"], ["obj_info"])]
         ply = cls(path, elements, order == "=", len(header) + len(end) + rest.find(b"\n") + 1, comments)
-        room = path.stat().st_size - ply.start + ply.text
+        remaining = path.stat().st_size - ply.start + ply.text
         for name, element in elements.items():
-            room -= element.count * (
+            remaining -= element.count * (
                 2 * len(element.names) if ply.text else element.record.itemsize if element.record else 1
             )
-            if room < 0 or element.count < 0:
+            if remaining < 0 or element.count < 0:
                 raise UserError(f"{path} is cut short: its header promises {element.count:,} rows of {name}.")
         return ply
 
@@ -130,11 +130,14 @@ class Ply:
         return result
 
 
-def write_tables(path: Path, elements: dict[str, tuple[int, list[str], Iterable[np.ndarray]]]) -> None:
+def write_tables(
+    path: Path, elements: dict[str, tuple[int, list[str], Iterable[np.ndarray]]], comments: Sequence[str] = ()
+) -> None:
     """Each element is its count, its properties such as "float x", and its rows' little-endian bytes in pieces."""
     lines = ["ply", "format binary_little_endian 1.0"]
     for name, (count, properties, _) in elements.items():
         lines += [f"element {name} {count}", *(f"property {each}" for each in properties)]
+    lines += (f"comment {comment}" for comment in comments)  # last, since Inria's viewer wants the count on line 3
     with replacing(path) as file:
         file.write("\n".join([*lines, "end_header\n"]).encode())
         for _, _, pieces in elements.values():
@@ -152,7 +155,8 @@ def read_cloud(path: Path | None) -> tuple[np.ndarray, np.ndarray]:
     if not path:
         return np.empty((0, 3)), np.empty((0, 3))
     ply = Ply.open(path)
-    points, record = ply.columns("vertex", ["x", "y", "z"], np.float64), ply.elements["vertex"].record
+    points = ply.columns("vertex", ["x", "y", "z"], np.float64)
+    record = ply.elements["vertex"].record
     if record is None or "red" not in ply.elements["vertex"].names:
         return points, np.full_like(points, 0.5)
     colours = ply.columns("vertex", ["red", "green", "blue"], np.float64)

@@ -1,27 +1,34 @@
 """What the splat formats share. Splats are rows of float32 in a table's order: see `kernels.formulas.layout`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
+from ..antialiasing import Antialiasing
+from ..attributes import COLUMNS
 from ..errors import UserError
 from ..settings import MOST_GAUSSIANS
 
 Rows = NDArray[np.float32]
 Tell = Callable[[str], None]  # hears what a format could not hold
-MEANS, LOG_SCALES, QUATS, LOGITS, FIRST, HIGHER = (
-    slice(0, 3),
-    slice(3, 6),
-    slice(6, 10),
-    slice(10, 11),
-    slice(11, 14),
-    slice(14, None),
-)
+MEANS, LOG_SCALES, QUATS, LOGITS = (COLUMNS[name] for name in ("means", "log_scales", "quats", "logits"))
+HIGHER = slice(COLUMNS["harmonics"].start + 3, None)
+FIRST = slice(COLUMNS["harmonics"].start, HIGHER.start)
 DEGREES = {0: 0, 9: 1, 24: 2, 45: 3}  # by the number of higher values
 OTHERS = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])  # a quaternion's components but one
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a file holds."""
+
+    rows: Rows
+    antialiasing: Antialiasing | None = None
+    origin: np.ndarray = field(default_factory=lambda: np.zeros(3))  # [3] to add to the means
 
 
 def check_count(path: Path, count: int) -> None:

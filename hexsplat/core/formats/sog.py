@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ..antialiasing import Antialiasing
 from ..errors import UserError
 from . import rows as r
 from .documents import reading
@@ -17,7 +18,7 @@ from .documents import reading
 LONGEST_META = 1 << 20
 
 
-def read_sog(path: Path) -> r.Rows:
+def read_sog(path: Path) -> r.Stored:
     """`path` is a .sog file, or a meta.json."""
     try:
         with nullcontext() if path.suffix == ".json" else zipfile.ZipFile(path) as archive, reading(str(path), "SOG"):
@@ -34,7 +35,7 @@ def read_sog(path: Path) -> r.Rows:
         raise UserError(f"{path} is cut short or damaged ({error}).") from None
 
 
-def _decoded(path: Path, folder: Path | zipfile.Path) -> r.Rows:
+def _decoded(path: Path, folder: Path | zipfile.Path) -> r.Stored:
     with (folder / "meta.json").open("rb") as file:
         meta = json.loads(file.read(LONGEST_META))
     if meta.get("version") != 2:
@@ -60,7 +61,9 @@ def _decoded(path: Path, folder: Path | zipfile.Path) -> r.Rows:
     parts = [np.sign(squeezed) * np.expm1(np.abs(squeezed)), decoded("scales", pixels("scales")[:, :3]), quats]
     parts += [r.logits_of(first[:, 3:]), decoded("sh0", first[:, :3])]
     if "shN" in meta:
-        each, labels = {1: 3, 2: 8, 3: 15}[meta["shN"]["bands"]], pixels("shN", 1).astype(np.int32)
+        each = {1: 3, 2: 8, 3: 15}[meta["shN"]["bands"]]
+        labels = pixels("shN", 1).astype(np.int32)
         centroids = decoded("shN", pixels("shN", 0, each * int(meta["shN"]["count"]))[:, :3]).reshape(-1, 3 * each)
         parts.append(centroids[labels[:, 0] + 256 * labels[:, 1]])
-    return r.assembled(*parts)
+    marked = meta.get("antialias") or meta.get("model") in ("antialiased", "mip")
+    return r.Stored(r.assembled(*parts), Antialiasing() if marked else None)

@@ -1,12 +1,13 @@
 """Splat files of every format, and the folders that hold them. Nothing here needs PyTorch."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ..camera import Array
+from ..camera import Camera
 from ..errors import UserError
 from . import rows as r
 from .dot_splat import read_dot_splat, write_dot_splat
@@ -15,17 +16,16 @@ from .ply import read_ply, write_compressed, write_ply
 from .sog import read_sog
 from .spz import read_spz, write_spz
 
-READERS = {".splat": read_dot_splat, ".spz": read_spz, ".sog": read_sog, ".json": read_sog}
-WRITERS = {".compressed.ply": write_compressed, ".splat": write_dot_splat, ".spz": write_spz}
+READERS = {".ply": read_ply, ".splat": read_dot_splat, ".spz": read_spz, ".sog": read_sog, ".json": read_sog}
+WRITERS = {".compressed.ply": write_compressed, ".ply": write_ply, ".splat": write_dot_splat, ".spz": write_spz}
+UNMARKED = (".splat",)  # formats that cannot say that they are antialiased
 EXTENSIONS = (".ply", ".splat", ".spz", ".sog")
 HUGE = 30.0  # stands for an infinite logit or log scale
 
 
 @dataclass(frozen=True)
-class SplatFile:
-    rows: r.Rows
-    origin: Array  # [3] to add to the means
-    dropped: int  # rows with a value that is not a number, or with no rotation
+class SplatFile(r.Stored):
+    dropped: int = 0  # rows with a value that is not a number, or with no rotation
 
     @property
     def degree(self) -> int:
@@ -38,7 +38,8 @@ def read_splats(path: Path, flip: bool = False) -> SplatFile:
     if suffix not in EXTENSIONS and path.name != "meta.json":
         raise UserError(f"{path} is not a splat file: those end in {', '.join(EXTENSIONS)}.")
     with np.errstate(all="ignore"):
-        rows, origin = read_ply(path) if suffix == ".ply" else (READERS[suffix](path), np.zeros(3))
+        stored = READERS[suffix](path)
+        rows = stored.rows
         odd = np.flatnonzero(~np.isfinite(np.einsum("ij->i", rows)))
         for part in (r.LOG_SCALES, r.LOGITS):
             rows[odd, part] = np.nan_to_num(rows[odd, part], nan=np.nan, posinf=HUGE, neginf=-HUGE)
@@ -46,19 +47,20 @@ def read_splats(path: Path, flip: bool = False) -> SplatFile:
         good[odd] &= np.isfinite(rows[odd]).all(1)
     if dropped := len(good) - int(good.sum()):
         rows = rows[good]
-    return SplatFile(r.flipped(rows), origin * (1, -1, -1), dropped) if flip else SplatFile(rows, origin, dropped)
+    if flip:
+        return SplatFile(r.flipped(rows), stored.antialiasing, stored.origin * (1, -1, -1), dropped)
+    return SplatFile(rows, stored.antialiasing, stored.origin, dropped)
 
 
-def write_splats(path: Path, rows: r.Rows, origin: Array, tell: r.Tell) -> None:
-    """In the format that the name ends in."""
-    if write := WRITERS.get(ending_of(path)):
-        if origin.any():
-            raise UserError(f"{path.name} cannot hold map coordinates, which need doubles; write plain .ply.")
-        write(path, rows, tell)
-    elif path.suffix.lower() == ".ply":
-        write_ply(path, rows, origin)
-    else:
-        raise UserError(f"{path} must end in .ply, {', '.join(WRITERS)}: the formats that can be written.")
+def write_splats(path: Path, stored: r.Stored, tell: r.Tell, cameras: Sequence[Camera] = ()) -> None:
+    """In the format that the name ends in. If that has no mark, they are made to look right from the `cameras` without."""
+    if (ending := ending_of(path)) not in WRITERS:
+        raise UserError(f"{path} must end in {', '.join(WRITERS)}: the formats that can be written.")
+    if stored.origin.any() and ending != ".ply":
+        raise UserError(f"{path.name} cannot hold map coordinates, which need doubles; write plain .ply.")
+    if stored.antialiasing and ending in UNMARKED and len(stored.rows):
+        stored = r.Stored(stored.antialiasing.baked(stored.rows, cameras))
+    WRITERS[ending](path, stored, tell)
 
 
 def splat_files_at(path: Path) -> list[Path]:

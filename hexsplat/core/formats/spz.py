@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
+from ..antialiasing import Antialiasing
 from ..errors import UserError
 from . import rows as r
 from .atomic import replacing
 from .ply_tables import as_bytes
 
 HEADER = struct.Struct("<4sIIBBBB")  # magic, version, count, degree, fractional bits, flags, streams
+ANTIALIASED = 1  # a flag
 COLOUR_GAIN = 0.15
 FINEST = 20  # fractional bits
 PIECE = 1 << 24  # bytes unpacked at a time, so that a header's claim is never allocated for
@@ -38,10 +40,11 @@ def _unpacked(packed: bytes, count: int, width: int) -> np.ndarray:
         raise EOFError from error
 
 
-def _arrays(path: Path) -> tuple[int, int, list[np.ndarray]]:
+def _arrays(path: Path) -> tuple[int, int, int, list[np.ndarray]]:
+    """The version, the fractional bits, the flags and the arrays."""
     with path.open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        magic, version, count, degree, bits, _, streams = HEADER.unpack(stream.read(HEADER.size))
+        magic, version, count, degree, bits, flags, streams = HEADER.unpack(stream.read(HEADER.size))
         if magic != b"NGSP":
             raise UserError(f"{path} is not an SPZ file.")
         if not 1 <= version <= 4 or degree > 3:
@@ -49,17 +52,22 @@ def _arrays(path: Path) -> tuple[int, int, list[np.ndarray]]:
         r.check_count(path, count)
         widths = [6 if version == 1 else 9, 1, 3, 3, 3 if version < 3 else 4, 3 * (degree + 1) ** 2 - 3]
         if version < 4:
-            return version, bits, [_read(stream, count, width) for width in widths]
+            return version, bits, flags, [_read(stream, count, width) for width in widths]
         file.seek(*struct.unpack("<I", file.read(4)))
         sizes = [size for size, _ in struct.iter_unpack("<QQ", file.read(16 * streams))] + [0] * 6
         if sum(sizes) > path.stat().st_size:
             raise EOFError
-        return version, bits, [_unpacked(file.read(size), count, width) for width, size in zip(widths, sizes, strict=False)]
+        return (
+            version,
+            bits,
+            flags,
+            [_unpacked(file.read(size), count, width) for width, size in zip(widths, sizes, strict=False)],
+        )
 
 
-def read_spz(path: Path) -> r.Rows:
+def read_spz(path: Path) -> r.Stored:
     try:
-        version, bits, (positions, alphas, colours, scales, turns, higher) = _arrays(path)
+        version, bits, flags, (positions, alphas, colours, scales, turns, higher) = _arrays(path)
     except (EOFError, struct.error, zlib.error, gzip.BadGzipFile):
         raise UserError(f"{path} is cut short or damaged.") from None
     if version == 1:
@@ -72,15 +80,15 @@ def read_spz(path: Path) -> r.Rows:
         words = turns.view("<u4")
         fields = (words >> np.array([20, 10, 0], np.uint32) & 1023).astype(np.float32)
         quats = r.from_smallest_three(words[:, 0] >> 30, np.where(fields >= 512, 512 - fields, fields) / 511)
-    first, higher = (colours / np.float32(255) - 0.5) / COLOUR_GAIN, higher / np.float32(128) - 1
-    return r.flipped(
-        r.assembled(means, scales / np.float32(16) - 10, np.roll(quats, 1, 1), r.logits_of(alphas), first, higher)
-    )
+    first = (colours / np.float32(255) - 0.5) / COLOUR_GAIN
+    higher = higher / np.float32(128) - 1
+    rows = r.assembled(means, scales / np.float32(16) - 10, np.roll(quats, 1, 1), r.logits_of(alphas), first, higher)
+    return r.Stored(r.flipped(rows), Antialiasing() if flags & ANTIALIASED else None)
 
 
-def write_spz(path: Path, rows: r.Rows, tell: r.Tell) -> None:
+def write_spz(path: Path, stored: r.Stored, tell: r.Tell) -> None:
     """Positions have 24 bits, and as many of them are fractional as the farthest splat allows."""
-    rows = r.flipped(rows.copy())
+    rows = r.flipped(stored.rows.copy())
     bits = min(int(np.floor(np.log2((2**23 - 1) / np.abs(rows[:, r.MEANS]).max(initial=1)))), FINEST)
     typical = np.median(rows[:, r.LOG_SCALES].max(1)) if len(rows) else 0
     if bits < 0 or 2.0**-bits > np.exp(typical) / 2 or not -9 < typical < 5:
@@ -100,6 +108,7 @@ def write_spz(path: Path, rows: r.Rows, tell: r.Tell) -> None:
         r.levels(128 * rows[:, r.HIGHER] + 128, "higher harmonics", path, tell),
     )
     with replacing(path) as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
-        packed.write(HEADER.pack(b"NGSP", 3, len(rows), r.DEGREES[rows.shape[1] - 14], bits, 0, 0))
+        flags = ANTIALIASED if stored.antialiasing else 0
+        packed.write(HEADER.pack(b"NGSP", 3, len(rows), r.DEGREES[rows.shape[1] - 14], bits, flags, 0))
         for array in arrays:
             packed.write(array.tobytes())

@@ -1,4 +1,4 @@
-"""The small networks that turn plane features into poses or colours."""
+"""The small networks that turn plane features into deformations or colours."""
 
 from itertools import pairwise
 
@@ -16,7 +16,9 @@ class Decoder:
 
     def __init__(self, kernels: Kernels, name: str, widths: list[int]) -> None:
         """`name` tells its working memory from that of other decoders."""
-        self._kernels, self._name, self._widths = kernels, name, widths
+        self._kernels = kernels
+        self._name = name
+        self._widths = widths
         self._shapes = [
             (inputs + 1, outputs) for inputs, outputs in pairwise(-(-width // LANES) * LANES for width in widths)
         ]
@@ -35,7 +37,8 @@ class Decoder:
 
     def forward(self, flat: Tensor, x: Tensor) -> Tensor:
         """16 divides the number of rows. The result, and the way back, last until the next call."""
-        kernels, self._last = self._kernels, []
+        kernels = self._kernels
+        self._last = []
         for number, matrix in enumerate(self._matrices(flat), 1):
             self._last.append((x, matrix))
             out = kernels.buffers.get(f"{self._name} {number}", len(x), matrix.shape[1])
@@ -45,9 +48,10 @@ class Decoder:
 
     def backward(self, gradient: Tensor, d_flat: Tensor) -> Tensor:
         """Fill `d_flat` from the gradient at the output, and return the gradient at the input."""
-        kernels, d_matrices = self._kernels, self._matrices(d_flat[: self.size].zero_())
+        kernels = self._kernels
+        d_matrices = self._matrices(d_flat[: self.size].zero_())
         for number, (x, matrix) in reversed(list(enumerate(self._last))):
             d_x = kernels.buffers.get(f"d_{self._name} {number}", *x.shape)
-            kernels.backend.unlayer(x, matrix, gradient, number > 0, d_x, d_matrices[number], kernels.buffers)
+            kernels.backend.layer_backward(x, matrix, gradient, number > 0, d_x, d_matrices[number], kernels.buffers)
             gradient = d_x
         return gradient

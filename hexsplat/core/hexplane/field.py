@@ -11,7 +11,7 @@ from ..kernels import Kernels, Parameters, adam_terms
 from ..kernels.formulas.density import COPIES
 from ..kernels.formulas.layout import LANES, PADDING
 from ..settings import Settings
-from .planes import HexPlane, PlaneOptimiser, Smoothness
+from .planes import HexPlane, PlaneOptimizer, Smoothness
 from .shader import Shader
 from .space import Space
 from .voxel import Voxel
@@ -42,14 +42,12 @@ class Field:
         self, kernels: Kernels, settings: Settings, space: Space, grid: list[int], voxel: Voxel, held: dict[str, Parameters]
     ) -> None:
         """`grid` is the nodes along x, y, z and time. `held` has the two PARTS and "network", or is empty until `start`."""
-        self.kernels, self.settings, self.space, self.grid, self.voxel, self.held = (
-            kernels,
-            settings,
-            space,
-            grid,
-            voxel,
-            held,
-        )
+        self.kernels = kernels
+        self.settings = settings
+        self.space = space
+        self.grid = grid
+        self.voxel = voxel
+        self.held = held
         self._ranks = dict(zip(PARTS, (settings.density_ranks, settings.appearance_ranks), strict=True))
         adding, multiplied = settings.within_pairs == "sum", settings.across_pairs == "multiply"
         self.planes = {
@@ -119,8 +117,10 @@ class Field:
 
     def opacity(self, points: Tensor, times: list[float]) -> Tensor:
         """[N] at points [N, 3] of the cube: the greatest, over the times, alpha of half a cell."""
-        padded, floats = padded_rows(points), self.kernels.floats
-        out, half = points.new_zeros(len(padded)), floats([self.space.cell(self.grid) / 2])
+        padded = padded_rows(points)
+        floats = self.kernels.floats
+        out = points.new_zeros(len(padded))
+        half = floats([self.space.cell(self.grid) / 2])
         self.kernels.backend.each_row(
             "densest", len(padded), 1, padded, floats(times), len(times), *self.density(), half, out
         )
@@ -132,13 +132,13 @@ class Field:
         return self._shader.shade(self.held["network"].values[self._shader_at :], features, headings)
 
     @cached_property
-    def _optimisers(self) -> dict[str, PlaneOptimiser]:
+    def _optimizers(self) -> dict[str, PlaneOptimizer]:
         # Total variation is twice the mean squared differences.
         costs = {
             part: Smoothness(2, 2 * self.settings.time_variation, self.settings.time_order, ranks)
             for part, ranks in self._ranks.items()
         }
-        return {p: PlaneOptimiser(self.kernels, self.planes[p], self.held[p], costs[p], self.voxel.reached) for p in PARTS}
+        return {p: PlaneOptimizer(self.kernels, self.planes[p], self.held[p], costs[p], self.voxel.reached) for p in PARTS}
 
     @cached_property
     def _d_network(self) -> Tensor:
@@ -147,28 +147,29 @@ class Field:
     def colours_backward(self, points: Tensor, d_colours: Tensor) -> None:
         """For the last call of `colours`."""
         d_features = self._shader.shade_backward(d_colours, self._d_network[self._shader_at :])
-        d_cells = self._optimisers["appearance"].gradient
+        d_cells = self._optimizers["appearance"].gradient
         self.planes["appearance"].read_backward(self.held["appearance"].values, points, d_features, d_cells)
 
     def density_backward(self, points: Tensor, d_features: Tensor) -> None:
         pairs = self.planes["density"].pairs
         d_basis = points.new_zeros(pairs, COPIES, LANES)
-        arguments = (points, d_features, *self.density(), self._optimisers["density"].gradient, d_basis)
+        arguments = (points, d_features, *self.density(), self._optimizers["density"].gradient, d_basis)
         self.kernels.backend.each_row("density_backward", len(points), pairs, *arguments, adds=True)
         repeats = 3 if self.settings.across_pairs == "multiply" else 1  # each factor of a product reports all of it
         self._d_network[: self._basis_size] = d_basis.view(-1, self._tied * COPIES, LANES).sum(1).flatten() / repeats
 
     def rates(self, step: int, decay: float) -> dict[str, list[float]]:
         """For Adam's step, counted from the last change of grid, with the rates and the variation's weight times `decay`."""
-        settings, planes = self.settings, adam_terms(decay * self.settings.field_rate, step, *ADAM)
+        settings = self.settings
+        planes = adam_terms(decay * self.settings.field_rate, step, *ADAM)
         variations = zip(PARTS, (settings.density_variation, settings.appearance_variation), strict=True)
         rates = {part: [*planes, decay * (variation or 0)] for part, variation in variations}
         return rates | {"network": adam_terms(decay * settings.shader_rate, step, *ADAM)}
 
-    def descend(self, rates: dict[str, Tensor]) -> None:
+    def adam_step(self, rates: dict[str, Tensor]) -> None:
         for part in PARTS:
-            self._optimisers[part].descend(rates[part])
-        self.held["network"].descend(self.kernels, self._d_network, rates["network"])
+            self._optimizers[part].adam_step(rates[part])
+        self.held["network"].adam_step(self.kernels, self._d_network, rates["network"])
 
 
 def padded_rows(values: Tensor) -> Tensor:

@@ -37,7 +37,9 @@ class HexPlane:
 
     def __init__(self, kernels: Kernels, pairs: Sequence[tuple[int, Sequence[int]]], adding: bool = False) -> None:
         """A pair is its place in AXES and its nodes along x, y, z and time. Its readings are multiplied, or added."""
-        self._kernels, self.pairs, self._adding = kernels, len(pairs), int(adding)
+        self._kernels = kernels
+        self.pairs = len(pairs)
+        self._adding = int(adding)
         self.planes: list[Plane] = []
         used = 0
         for number, sizes in pairs:
@@ -109,7 +111,7 @@ class Smoothness:
         )
 
 
-class PlaneOptimiser:
+class PlaneOptimizer:
     """Adam on a HexPlane's cells, with the gradient of a smoothness cost folded in."""
 
     def __init__(
@@ -121,7 +123,8 @@ class PlaneOptimiser:
         live: Callable[[Plane], np.ndarray] = lambda plane: np.ones((plane.height, plane.width), bool),
     ) -> None:
         """Only the cells that are `live` are stepped, so no others may get a gradient."""
-        self._kernels, self._cells = kernels, cells
+        self._kernels = kernels
+        self._cells = cells
         self.gradient = torch.zeros_like(cells.values)  # add to it; a step clears it
         self._next = cells.values.clone()  # a cell's neighbours must still read its old value
         entries = 3 + 2 * smoothness.time_order
@@ -133,7 +136,8 @@ class PlaneOptimiser:
                 matrix = smoothness.gradient_matrix(plane)[rows]
                 matrix.eliminate_zeros()
                 used = np.arange(entries) < np.diff(matrix.indptr)[:, None]
-                indices, weights = np.repeat(rows[:, None], entries, 1), np.zeros(used.shape, np.float32)
+                indices = np.repeat(rows[:, None], entries, 1)
+                weights = np.zeros(used.shape, np.float32)
                 indices[used], weights[used] = matrix.indices, matrix.data
                 stencils[kind] = rows.astype(np.int32), indices.astype(np.int32), weights
             rows, indices, weights = stencils[kind]
@@ -142,13 +146,15 @@ class PlaneOptimiser:
         parts.append((spare, np.zeros((len(spare), entries), np.int32), np.zeros((len(spare), entries), np.float32)))
         self._stencil = [torch.from_numpy(np.concatenate(each)).to(kernels.device) for each in zip(*parts, strict=True)]
 
-    def descend(self, terms: Tensor) -> None:
+    def adam_step(self, terms: Tensor) -> None:
         """`terms` are those of `adam_terms`, then a factor on the cost."""
-        kernels, cells, (count, entries) = self._kernels, self._cells, self._stencil[1].shape
-        if kernels.team.size > 1:
+        kernels = self._kernels
+        cells = self._cells
+        count, entries = self._stencil[1].shape
+        if kernels.process_group.size > 1:
             live = self._stencil[0].long()
-            self.gradient.index_copy_(0, live, kernels.team.mean(self.gradient.index_select(0, live)))
-        state = (cells.values, cells.first, cells.second, self.gradient, terms)
+            self.gradient.index_copy_(0, live, kernels.process_group.mean(self.gradient.index_select(0, live)))
+        state = (cells.values, cells.exp_avg, cells.exp_avg_sq, self.gradient, terms)
         kernels.backend.each_row("smooth_adam", count, 1, *self._stencil, entries, *state, self._next)
         if kernels.replays:  # a graph knows its tensors by address
             cells.values.copy_(self._next)

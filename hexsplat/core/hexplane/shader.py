@@ -21,10 +21,11 @@ def fuse_pairs(features: Tensor, fusion: str) -> Tensor:
     return (first + second + third if fusion == "sum" else first * second * third).flatten(1)
 
 
-def unfuse_pairs(features: Tensor, fusion: str, gradient: Tensor) -> Tensor:
+def fuse_pairs_backward(features: Tensor, fusion: str, gradient: Tensor) -> Tensor:
     if fusion == "concatenate":
         return gradient
-    pairs, gradient = features.unflatten(1, (-1, 3, LANES)), gradient.unflatten(1, (-1, 1, LANES))
+    pairs = features.unflatten(1, (-1, 3, LANES))
+    gradient = gradient.unflatten(1, (-1, 1, LANES))
     return (
         (gradient.expand_as(pairs) if fusion == "sum" else gradient * pairs.roll(1, 2) * pairs.roll(2, 2))
         .flatten(1)
@@ -39,7 +40,8 @@ class Shader:
     """
 
     def __init__(self, kernels: Kernels, settings: Settings, channels: int) -> None:
-        self._kernels, self._settings = kernels, settings
+        self._kernels = kernels
+        self._settings = settings
         widths = [2 * LANES * (1 + 2 * settings.frequencies), settings.mlp_width, settings.mlp_width, 3]
         self._projection = Decoder(kernels, "projection", [channels, APPEARANCE])
         self._mlp = Decoder(kernels, "shader", widths if settings.shading == "mlp" else [])
@@ -61,7 +63,8 @@ class Shader:
 
     def shade(self, flat: Tensor, features: Tensor, headings: Tensor) -> Tensor:
         """Colours [N, 3] seen along unit headings [N, 3]."""
-        kernels, frequencies = self._kernels, self._settings.frequencies
+        kernels = self._kernels
+        frequencies = self._settings.frequencies
         inputs = appearance = self._projection.forward(flat, fuse_pairs(features, self._settings.across_pairs))
         if self._mlp.size:
             appearance[:, APPEARANCE : APPEARANCE + 3] = headings
@@ -77,7 +80,9 @@ class Shader:
 
     def shade_backward(self, d_colours: Tensor, d_flat: Tensor) -> Tensor:
         """For the last `shade`: fill `d_flat`, and return the gradient at the features."""
-        kernels, frequencies, (features, inputs, colours) = self._kernels, self._settings.frequencies, self._last
+        kernels = self._kernels
+        frequencies = self._settings.frequencies
+        features, inputs, colours = self._last
         d_appearance = kernels.buffers.get("d_appearance", len(colours), 2 * LANES)
         if self._mlp.size:
             d_logits = kernels.buffers.get("d_logits", len(colours), LANES).zero_()
@@ -90,4 +95,4 @@ class Shader:
         else:
             d_appearance[:, :APPEARANCE] = ((d_colours * (colours > 0))[..., None] * inputs).flatten(1)
         d_appearance[:, APPEARANCE:] = 0
-        return unfuse_pairs(features, self._settings.across_pairs, self._projection.backward(d_appearance, d_flat))
+        return fuse_pairs_backward(features, self._settings.across_pairs, self._projection.backward(d_appearance, d_flat))

@@ -48,7 +48,8 @@ class Space:
     @classmethod
     def _ndc(cls, cameras: list[Camera], extent: Extent) -> Self:
         """The frustum of a mean camera, widened until it holds what the others see."""
-        eye, (_, down, forward) = np.mean([c.eye for c in cameras], 0), np.mean([c.axes for c in cameras], 0)
+        eye = np.mean([c.eye for c in cameras], 0)
+        _, down, forward = np.mean([c.axes for c in cameras], 0)
         axes = Camera.looking_at(eye, eye + forward, -down, 1.0, 1, 1).axes / extent.closest
         corners = [
             c.unproject(x, y, depth)
@@ -59,7 +60,8 @@ class Space:
         ]
         local = (corners - eye) @ axes.T
         slopes = (local[:, :2] / local[:, 2:].clip(1)).clip(-3, 3)
-        low, size = slopes.min(0), np.ptp(slopes, axis=0)
+        low = slopes.min(0)
+        size = np.ptp(slopes, axis=0)
         axes[:2] = (axes[:2] - low[:, None] * axes[2]) / size[:, None]
         return cls(NDC, np.column_stack([axes, -axes @ eye]), np.append(size, NDC_DEPTH * size.max()), 0.01 * extent.scale)
 
@@ -89,7 +91,9 @@ class Space:
         if self.kind == NDC:
             points = torch.stack([x, y, torch.ones_like(z)], 1) / (1 - z.clamp(max=LAST_U))[:, None]
         elif self.kind == SPHERICAL:
-            longitude, colatitude, radius = (2 * x - 1) * pi, y * pi, z / (1 - z.clamp(max=LAST_U))
+            longitude = (2 * x - 1) * pi
+            colatitude = y * pi
+            radius = z / (1 - z.clamp(max=LAST_U))
             flat = radius * colatitude.sin()
             points = torch.stack([flat * longitude.cos(), flat * longitude.sin(), radius * colatitude.cos()], 1)
         world_from_local = points.new_tensor(np.linalg.inv(np.vstack([self.local_from_world, [0, 0, 0, 1]]))[:3])

@@ -36,11 +36,10 @@ def trace_picture(
     field: Field, camera: Camera, time: float, background: tuple[float, float, float], crop: Crop | None = None
 ) -> Tensor:
     """[5, H, W] as in a `Picture`."""
-    kernels, count = field.kernels, camera.width * camera.height
-    lens, backgrounds = (
-        torch.from_numpy(lens_of(camera, time)).to(kernels.device),
-        kernels.floats(background).repeat(BATCH, 1),
-    )
+    kernels = field.kernels
+    count = camera.width * camera.height
+    lens = torch.from_numpy(lens_of(camera, time)).to(kernels.device)
+    backgrounds = kernels.floats(background).repeat(BATCH, 1)
     planes = kernels.buffers.get("image", 5, count)
     for first in range(0, count, BATCH):
         length = min(BATCH, count - first)
@@ -61,10 +60,16 @@ class Trace:
 
     def __init__(self, field: Field, rays: Tensor, backgrounds: Tensor, crop: Crop | None = None) -> None:
         """16 divides the number of rays."""
-        self._field, kernels, buffers = field, field.kernels, field.kernels.buffers
-        count, capacity, each_row = len(rays), field.space.most_samples(field.stride), kernels.backend.each_row
-        samples, course = buffers.get("samples", count, capacity, SAMPLE), field.course(crop) if crop else field.whole_course
-        counts, self.planes = buffers.get("ray counts", count, 4, dtype=torch.int32), rays.new_empty(5, count)
+        self._field = field
+        kernels = field.kernels
+        buffers = field.kernels.buffers
+        count = len(rays)
+        capacity = field.space.most_samples(field.stride)
+        each_row = kernels.backend.each_row
+        samples = buffers.get("samples", count, capacity, SAMPLE)
+        course = field.course(crop) if crop else field.whole_course
+        counts = buffers.get("ray counts", count, 4, dtype=torch.int32)
+        self.planes = rays.new_empty(5, count)
         each_row(
             "march",
             count,
@@ -82,7 +87,8 @@ class Trace:
 
         ends = _running_totals(counts)
         self.totals = ends[-1]  # of the columns of `counts`
-        self._kept, self._shaded = buffers.length("kept", self.totals[KEPT]), buffers.length("shaded", self.totals[SHADED])
+        self._kept = buffers.length("kept", self.totals[KEPT])
+        self._shaded = buffers.length("shaded", self.totals[SHADED])
         if buffers.capacities:  # rays that do not fit lose their samples
             ends = _running_totals(counts.mul_(((ends[:, KEPT] <= self._kept) & (ends[:, SHADED] <= self._shaded))[:, None]))
         self._rays = (rays, capacity, samples, counts, ends)
@@ -99,21 +105,23 @@ class Trace:
             each[0 if buffers.capacities else length :].zero_()
         return lists
 
-    def backward(self, gradients: Tensor, d_spread: Tensor) -> None:
+    def backward(self, gradients: Tensor, d_distortion: Tensor) -> None:
         """Give the field the gradients [rays, 4] at the colours and at the weighted sums of depth, and that at
         the spread of each ray's weights."""
-        field, count = self._field, len(gradients)
-        (d_colours,), kept = self._lists(self._shaded, d_colours=3), self._lists(self._kept, kept_points=4, d_features=1)
+        field = self._field
+        count = len(gradients)
+        (d_colours,) = self._lists(self._shaded, d_colours=3)
+        kept = self._lists(self._kept, kept_points=4, d_features=1)
         arguments: tuple[Tensor | int, ...] = (
             *self._rays,
             count,
             self._colours,
             self.planes,
             gradients,
-            d_spread,
+            d_distortion,
             d_colours,
             *kept,
         )
-        field.kernels.backend.each_row("uncomposite", count, 1, *arguments)
+        field.kernels.backend.each_row("composite_backward", count, 1, *arguments)
         field.colours_backward(self._points, d_colours)
         field.density_backward(*kept)

@@ -38,7 +38,8 @@ class Capacities:
         if name not in self.sizes:
             return
         noted, longest = self._recent.get(name, (0, 0))
-        noted, longest = noted + 1, max(longest, needed)
+        noted = noted + 1
+        longest = max(longest, needed)
         if needed >= NEARLY_FULL * self.sizes[name]:
             self.sizes[name] = _capacity_for(longest)
         elif noted >= self._review and _capacity_for(longest) < FAR_TOO_LARGE * self.sizes[name]:

@@ -19,7 +19,7 @@ from .buffers import Buffers, Capacities
 type Given = dict[str, Tensor]
 type Work = Callable[[Given], Tensor]
 type Inputs = Mapping[str, Tensor | np.ndarray | Sequence[float]]
-MOST_INPUTS, MOST_NUMBERS = 16, 48  # of a step, and in an input that is not a tensor
+MOST_INPUTS, MOST_NUMBERS = 16, 96  # of a step, and in an input that is not a tensor
 MOST_GRAPHS = 16  # a capture whose photos all differ in size would otherwise record each and replay none
 
 
@@ -33,7 +33,7 @@ class Steps:
         given = {k: v if isinstance(v, Tensor) else upload(np.array(v, np.float32), device) for k, v in inputs.items()}
         return work(given).tolist()
 
-    def house(self, owner: object, *names: str) -> None:
+    def keep_in_place(self, owner: object, *names: str) -> None:
         """Before a step: these attributes are tensors that the work uses, and may have been replaced since the last."""
 
     def forget(self) -> None:
@@ -89,35 +89,41 @@ class ReplayedSteps(Steps):
     """A variant is run as it comes the first time, which sizes its memory, recorded the second, and replayed after.
 
     `run` returns the results of the step before, so the device always has work queued. A step that overflows a list
-    changes nothing (see `Kernels.verdict`), and is run again when that is known.
+    changes nothing (see `Kernels.check_loss`), and is run again when that is known.
     """
 
     def __init__(self, buffers: Buffers) -> None:
         super().__init__(buffers)
         self.recordings = self.replays = 0
-        self._capacities, self._recordable = Capacities(), True
+        self._capacities = Capacities()
+        self._recordable = True
         self._graphs: dict[Hashable, Graph] = {}
         self._newest: Graph | None = None  # keeps their temporary memory for the next
         self._seen: set[Hashable] = set()
         self._memory: object = None  # as the graphs know it
-        self._homes: dict[str, Tensor] = {}
+        self._kept: dict[str, Tensor] = {}
         self._started: Started | None = None
 
-    def house(self, owner: object, *names: str) -> None:
+    def keep_in_place(self, owner: object, *names: str) -> None:
         """A graph knows its tensors by address, so a new one is copied into the old one's memory if it fits."""
         for name in names:
-            tensor, home = getattr(owner, name), self._homes.get(name)
-            if home is None or home.shape != tensor.shape:
-                self._homes[name], self._memory = tensor, None
-            elif home is not tensor:
-                setattr(owner, name, home.copy_(tensor))
+            tensor = getattr(owner, name)
+            kept = self._kept.get(name)
+            if kept is None or kept.shape != tensor.shape:
+                self._kept[name] = tensor
+                self._memory = None
+            elif kept is not tensor:
+                setattr(owner, name, kept.copy_(tensor))
 
     def forget(self) -> None:
         self._graphs.clear()
-        self._capacities, self._memory, self._newest = Capacities(), None, None
+        self._capacities = Capacities()
+        self._memory = None
+        self._newest = None
 
     def run(self, work: Work, variant: Hashable, inputs: Inputs) -> list[float]:
-        earlier, self._started = self._started, None
+        earlier = self._started
+        self._started = None
         self._started = self._start(work, (variant, *self._stage(inputs)), inputs)
         return self._finish(earlier or self._started)
 
@@ -146,7 +152,8 @@ class ReplayedSteps(Steps):
             warnings.warn(f"Steps cannot be recorded as a CUDA graph, so they will be slower ({error}).", stacklevel=1)
 
     def _finish(self, step: Started) -> list[float]:
-        results, overflowed = step.results.get(), False
+        results = step.results.get()
+        overflowed = False
         for name, capacity in reversed(step.capacities.items()):
             needed = int(results.pop())
             overflowed |= needed > capacity
@@ -169,7 +176,8 @@ class ReplayedSteps(Steps):
             name: self._place_for(name, each) if isinstance(each, Tensor) else numbers[row, : len(each)]
             for row, (name, each) in enumerate(inputs.items())
         }
-        self._buffers.capacities, self._capacities.waits = self._capacities, waits
+        self._buffers.capacities = self._capacities
+        self._capacities.waits = waits
         try:
             return torch.cat([work(given), *(needed[None].float() for needed in self._capacities.needs.values())])
         finally:

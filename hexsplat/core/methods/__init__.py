@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 from torch import Tensor
 
+from ..antialiasing import Antialiasing
 from ..camera import Camera
 from ..crop import Crop
 from ..kernels import Kernels
@@ -16,10 +17,11 @@ from ..scenes.frames import Frames
 from ..scenes.scene import Scene
 from ..schedule import Clock
 from ..settings import Settings
-from ..splats.rasterizer import Colour, Picture
+from ..splats.picture import Colour, Picture
 from ..splats.splats import Cloud, Splats
 from ..splats.start import first_splats, with_points
-from .gaussians import Gaussians
+from .depth_loss import depth_weight
+from .gaussians import Gaussians, first_state
 from .hexsplat import Hexsplat, first_views
 from .radiance import Radiance
 
@@ -28,14 +30,17 @@ class Model(Protocol):
     """Something that can be shown."""
 
     extent: Extent
+    antialiasing: Antialiasing | None
     by_rays: bool  # a picture costs by the pixel, so it can be drawn in pieces or at some pixels only
 
     @property
     def count(self) -> int:
         """How many Gaussians there are."""
 
-    def draw(self, camera: Camera, time: float, background: Colour, crop: Crop | None = None) -> Picture:
-        """The picture's memory is reused by the next `draw` or `learn`; `clone` it to keep it."""
+    def draw(
+        self, camera: Camera, time: float, background: Colour, crop: Crop | None = None, draft: bool = False
+    ) -> Picture:
+        """The picture's memory is reused by the next `draw` or `step`; `clone` it to keep it. A `draft` may be rougher."""
 
     def contents(self, time: float) -> Splats | Cloud:
         """The scene at one time, with every moved attribute baked in."""
@@ -53,10 +58,10 @@ class Method(Model, Protocol):
     steps: Steps
 
     @property
-    def gauge(self) -> float:
+    def workload(self) -> float:
         """What is plotted beside the loss: the count, or the share of samples that the last step skipped."""
 
-    def learn(self, frames: Frames, clock: Clock) -> float:
+    def step(self, frames: Frames, clock: Clock) -> float:
         """One step. Returns the loss; if that is not finite, nothing has changed. A GPU's is of the step before."""
 
     def maintain(self, frames: Frames, clock: Clock) -> list[str]:
@@ -92,5 +97,8 @@ def start(
     scene, extent = with_points(scene, extent, settings, frames, among, partial(report, "Finding points"))
     if settings.method == "hexplane":
         return Radiance.start(kernels, extent, settings, frames), scene
-    rows = first_splats(scene, extent, settings, frames, among).rows()
-    return restore(kernels, extent, settings, {"gaussians.values": rows}), scene
+    with_depths = [index for index in among if depth_weight(settings, frames, index)]
+    splats = first_splats(scene, extent, settings, frames, among, with_depths)
+    focal = float(np.median([camera.fy for camera in frames.cameras]))
+    antialiasing = Antialiasing(focal) if settings.antialias == "on" else None
+    return restore(kernels, extent, settings, first_state(splats, antialiasing)), scene

@@ -17,7 +17,7 @@ class Exposure:
     """Gains go by a view's place in `Frames.videos`. Their mean is kept at 1, which is what gets rendered."""
 
     def __init__(self, state: dict[str, Tensor], kernels: Kernels) -> None:
-        self._team = kernels.team
+        self._group = kernels.process_group
         self._log_gains = state.get("exposure.log_gains", torch.zeros(0, 3)).to(kernels.device)
 
     def state(self) -> dict[str, Tensor]:
@@ -38,10 +38,10 @@ class Exposure:
     def rate(clock: Clock) -> float:
         return RATE * (clock.progress > FROM)
 
-    def learn(self, rate: Tensor, gains: Tensor, videos: Tensor, drawn: Tensor, pixels: Tensor) -> None:
+    def update(self, rate: Tensor, gains: Tensor, videos: Tensor, drawn: Tensor, pixels: Tensor) -> None:
         """From colours [N, 3] drawn for pixels [N, 4] of these videos [N]. A rate of NaN changes nothing."""
         usable = (pixels[:, 3:] == 255) & (pixels[:, :3] < 250)  # a clipped value says nothing of its gain
         sums = gains.new_zeros(2, *gains.shape).index_add_(1, videos, torch.stack([drawn, pixels[:, :3] / 255]) * usable)
-        ours, theirs = self._team.mean(sums)
+        ours, theirs = self._group.mean(sums)
         change = rate * ((ours + DOUBT) / (theirs * gains + DOUBT)).log()
         self._log_gains.add_(change.nan_to_num_(0, 0, 0)).clamp_(-LIMIT, LIMIT)

@@ -1,4 +1,4 @@
-"""Gaussians moved by a HexPlane."""
+"""Gaussians moved by a HexPlane, after 4D Gaussian Splatting (Wu et al. 2024)."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,8 +10,9 @@ from ..camera import Camera
 from ..crop import Crop
 from ..scenes.frames import Frames
 from ..schedule import Clock
-from ..splats.rasterizer import Colour, Picture
+from ..splats.picture import Colour, Picture
 from ..splats.splats import Splats, padded
+from .gaussian_schedule import view_at
 from .gaussians import Gaussians
 from .motion import Motion
 
@@ -29,21 +30,24 @@ class Hexsplat:
     by_rays = False
 
     def __init__(self, gaussians: Gaussians, state: dict[str, Tensor]) -> None:
-        self._gaussians, self.extent, self.steps = gaussians, gaussians.extent, gaussians.steps
+        self._gaussians = gaussians
+        self.extent = gaussians.extent
+        self.steps = gaussians.steps
         self._motion = Motion(gaussians.kernels, gaussians.extent, gaussians.settings, state)
+        self.antialiasing = gaussians.antialiasing
         self._first_count = 0  # of `first_views`, once the frames are known
         if "motion.nodes" not in state:
             self._bind(Clock(0, 0, gaussians.settings.seed))
 
     def _bind(self, clock: Clock) -> None:
-        self._motion.bind(*self._gaussians.cloud(0), self._gaussians.slots, clock.random("nodes"))
+        self._motion.bind(*self._gaussians.cloud(0), self._gaussians.table.slots, clock.random("nodes"))
 
     @property
     def count(self) -> int:
         return self._gaussians.count
 
     @property
-    def gauge(self) -> float:
+    def workload(self) -> float:
         return self.count
 
     def pictures(self) -> dict[str, np.ndarray]:
@@ -52,14 +56,16 @@ class Hexsplat:
     def state(self) -> dict[str, Tensor]:
         return self._gaussians.state() | self._motion.state(padded(self.count))
 
-    def draw(self, camera: Camera, time: float, background: Colour, crop: Crop | None = None) -> Picture:
-        return self._gaussians.draw(camera, time, background, crop, self._motion.poses(time))
+    def draw(
+        self, camera: Camera, time: float, background: Colour, crop: Crop | None = None, draft: bool = False
+    ) -> Picture:
+        return self._gaussians.draw(camera, time, background, crop, draft, self._motion.deformations(time))
 
     def contents(self, time: float) -> Splats:
-        return self._gaussians.contents(time, self._motion.poses(time))
+        return self._gaussians.contents(time, self._motion.deformations(time))
 
     def cloud(self, time: float) -> tuple[Tensor, Tensor]:
-        return self._gaussians.cloud(time, self._motion.poses(time))
+        return self._gaussians.cloud(time, self._motion.deformations(time))
 
     def clouds(self) -> Iterator[tuple[Tensor, Tensor]]:
         return map(self.cloud, np.linspace(0, 1, MASK_TIMES).tolist())
@@ -67,16 +73,21 @@ class Hexsplat:
     def _joined(self, frames: Frames, clock: Clock) -> tuple[int, int]:
         """How many of `frames.outward` are trained on at first, and now. Each process has at least one of them."""
         self._first_count = self._first_count or len(first_views(frames))
-        first, until = max(self._first_count, frames.team.size), self._gaussians.settings.widen_until
-        more, together = int(clock.progress / until * (len(frames) - first + 1)), len(frames) // len(frames.instants)
+        first = max(self._first_count, frames.process_group.size)
+        until = self._gaussians.settings.widen_until
+        more = int(clock.progress / until * (len(frames) - first + 1))
+        together = len(frames) // len(frames.instants)
         return first, min(first + more - more % together, len(frames))
 
     def choose_view(self, frames: Frames, clock: Clock) -> int:
         """Time is learned outward from its middle, so that each new view needs only a small further move."""
         if clock.progress >= self._gaussians.settings.widen_until:
-            return self._gaussians.choose_view(frames, clock)
-        (first, joined), team, random = self._joined(frames, clock), frames.team, clock.random("views")
-        mine, newest = frames.outward[team.rank : joined : team.size], max(first, len(frames) // 16) // team.size
+            return view_at(frames, clock)
+        first, joined = self._joined(frames, clock)
+        process_group = frames.process_group
+        random = clock.random("views")
+        mine = frames.outward[process_group.rank : joined : process_group.size]
+        newest = max(first, len(frames) // 16) // process_group.size
         return int(random.choice(mine[-newest:] if random.random() < FRONTIER else mine))
 
     def _span(self, frames: Frames, clock: Clock) -> tuple[float, float]:
@@ -93,10 +104,10 @@ class Hexsplat:
     def cap(self, count: int) -> None:
         self._gaussians.cap(count)
 
-    def learn(self, frames: Frames, clock: Clock) -> float:
+    def step(self, frames: Frames, clock: Clock) -> float:
         self._motion.widen(*self._span(frames, clock))
-        self._motion.house(self.steps)
-        return self._gaussians.learn_view(frames, self.choose_view, clock, self._motion)
+        self._motion.keep_in_place(self.steps)
+        return self._gaussians.stepper.take(self._gaussians.table, frames, self.choose_view, clock, self._motion)
 
     def maintain(self, frames: Frames, clock: Clock) -> list[str]:
         return self._then_bind(partial(self._gaussians.maintain, frames), clock)
@@ -105,8 +116,8 @@ class Hexsplat:
         return {name: partial(self._then_bind, action) for name, action in self._gaussians.actions().items()}
 
     def _then_bind[Done](self, change: Callable[[Clock], Done], clock: Clock) -> Done:
-        """Both parts replace their tensors and do not write to them, so if memory runs out the old ones still match."""
-        before = [(part, vars(part).copy()) for part in (self._gaussians, self._motion)]
+        """The parts replace their tensors and do not write to them, so if memory runs out the old ones still match."""
+        before = [(part, vars(part).copy()) for part in (self._gaussians, self._gaussians.densifier, self._motion)]
         try:
             if done := change(clock):
                 self._bind(clock)

@@ -1,4 +1,8 @@
-"""The motion field: a HexPlane read at control points, whose poses the Gaussians between them blend."""
+"""The motion field: a HexPlane read at control points, whose deformations the Gaussians between them blend.
+
+The control points, and holding neighbours as rigid as possible, are SC-GS's (Huang et al. 2024). The planes at several
+resolutions, and their smoothness along time, are K-Planes' (Fridovich-Keil et al. 2023).
+"""
 
 from math import ceil, floor, sqrt
 
@@ -7,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..hexplane.decoder import Decoder
-from ..hexplane.planes import TIME, HexPlane, PlaneOptimiser, Smoothness
+from ..hexplane.planes import TIME, HexPlane, PlaneOptimizer, Smoothness
 from ..kernels import Kernels, Parameters, adam_terms
 from ..kernels.formulas.layout import FADE, GROW, LANES, PADDING, PIVOT, SHIFT, TINT, TURN
 from ..kernels.steps import Given, Steps
@@ -23,8 +27,10 @@ START_CELLS, START_NOISE = 4, 0.3  # of the noise that space planes start as: it
 
 class Motion:
     def __init__(self, kernels: Kernels, extent: Extent, settings: Settings, state: dict[str, Tensor]) -> None:
-        """From what `state()` gave. Without it nothing moves, and `bind` must come before `poses`."""
-        self._kernels, self._extent, self._settings = kernels, extent, settings
+        """From what `state()` gave. Without it nothing moves, and `bind` must come before `deformations`."""
+        self._kernels = kernels
+        self._extent = extent
+        self._settings = settings
         size = np.subtract(extent.high, extent.low)
         finest = np.append(settings.plane_size * size / size.max(), settings.time_size or FEWEST_TIME_CELLS)
         levels = [np.ceil(finest / 2**level - 1e-6).clip(3).astype(int).tolist() for level in range(settings.plane_levels)]
@@ -36,14 +42,16 @@ class Motion:
         held = {name: value.to(kernels.device) for name, value in (held or self._untrained()).items()}
         self._cells, self._network = (Parameters.of_state(held, part, kernels.device) for part in ("planes", "decoder"))
         smoothness = Smoothness(settings.space_smoothness, settings.time_smoothness, 2)
-        self._optimiser = PlaneOptimiser(kernels, self._planes, self._cells, smoothness)
+        self._optimizer = PlaneOptimizer(kernels, self._planes, self._cells, smoothness)
         self._d_network = torch.zeros_like(self._network.values)
         self.window: tuple[float, float] = tuple(held["window"].tolist())
         if "nodes" in held:
             self._place(held["nodes"])
-            self._partners, self._links, self._weights = held["partners"], held["links"], held["weights"]
+            self._partners = held["partners"]
+            self._links = held["links"]
+            self._weights = held["weights"]
 
-        self._gain = torch.zeros(LANES, device=kernels.device)  # a pose per unit of the decoder's output
+        self._gain = torch.zeros(LANES, device=kernels.device)  # a deformation per unit of the decoder's output
         self._gain[SHIFT:TURN] = 0.1 * extent.scale
         self._gain[TURN + 1 : GROW] = 0.5
         self._gain[GROW], self._gain[FADE], self._gain[TINT:PIVOT] = 0.1, 0.3, 0.3
@@ -76,9 +84,9 @@ class Motion:
         held |= self._cells.state("planes") | self._network.state("decoder")
         return {f"motion.{name}": value for name, value in held.items()}
 
-    def house(self, steps: Steps) -> None:
+    def keep_in_place(self, steps: Steps) -> None:
         """What `bind` replaces and a step uses."""
-        steps.house(self, "_points", "_rest", "_partners", "_links", "_weights")
+        steps.keep_in_place(self, "_points", "_rest", "_partners", "_links", "_weights")
 
     def pictures(self) -> dict[str, np.ndarray]:
         return self._planes.pictures(self._cells.values)
@@ -92,13 +100,14 @@ class Motion:
 
     def bind(self, means: Tensor, opacities: Tensor, slots: int, random: np.random.Generator) -> None:
         """Choose control points among Gaussians that are in spatial order, and link every Gaussian to the nearest."""
-        kernels, count = self._kernels, ceil(self._settings.nodes / PADDING) * PADDING
+        kernels = self._kernels
+        count = ceil(self._settings.nodes / PADDING) * PADDING
         mass = (opacities + 1e-6).cumsum(0, dtype=torch.float64)
         marks = (torch.arange(count, dtype=mass.dtype, device=mass.device) + random.random()) * (mass[-1] / count)
         jitter = kernels.floats(random.normal(0, 1e-4 * self._extent.scale, (count, 3)))  # one may be chosen twice
         self._place(means[torch.searchsorted(mass, marks).clamp_(max=len(mass) - 1)] + jitter)
 
-        # A weight reaches zero where the next control point takes over, so poses are continuous in space.
+        # A weight reaches zero where the next control point takes over, so deformations are continuous in space.
         distances, nearest = kernels.backend.nearest(means, self._nodes, LINKS + 1)
         weights = (1 - distances[:, :-1] / distances[:, -1:].clamp_min(1e-30)).square() + 1e-9
         padding = (0, 0, 0, slots - len(means))
@@ -107,7 +116,7 @@ class Motion:
 
         # Neighbours are those that stay near at all times, not those that touch at rest.
         moments = kernels.floats(np.linspace(*self.window, 5))
-        paths = torch.cat([self._node_poses(moment)[:, SHIFT:TURN] + self._nodes for moment in moments], 1)
+        paths = torch.cat([self._node_deformations(moment)[:, SHIFT:TURN] + self._nodes for moment in moments], 1)
         self._partners = kernels.backend.nearest(paths, paths, PARTNERS + 1)[1][:, 1:].T.contiguous()
 
     def widen(self, low: float, high: float) -> None:
@@ -116,7 +125,8 @@ class Motion:
             return
         for plane in self._planes.time_planes(self._cells.values):
             last = len(plane) - 1
-            first, end = floor(self.window[0] * last), ceil(self.window[1] * last)
+            first = floor(self.window[0] * last)
+            end = ceil(self.window[1] * last)
             if floor(low * last) < first:
                 plane[:first] = plane[first]
             if ceil(high * last) > end:
@@ -133,24 +143,25 @@ class Motion:
     def _moment(self, time: float) -> list[float]:
         return [min(max(time, self.window[0]), self.window[1])]
 
-    def _node_poses(self, moment: Tensor) -> Tensor:
+    def _node_deformations(self, moment: Tensor) -> Tensor:
         self._points[:, TIME] = moment
         out = self._decoder.forward(self._network.values, self._planes.read(self._cells.values, self._points))
         return torch.addcmul(self._rest, out, self._gain)
 
-    def poses(self, time: float) -> Tensor:
+    def deformations(self, time: float) -> Tensor:
         """[slots, 16], valid until the next call."""
-        return self.poses_at(self._kernels.floats(self._moment(time)))
+        return self.deformations_at(self._kernels.floats(self._moment(time)))
 
-    def poses_at(self, moment: Tensor) -> Tensor:
-        """`poses` at a time within the window."""
-        self._last = self._node_poses(moment)
-        out = self._kernels.buffers.get("poses", len(self._links), LANES)
+    def deformations_at(self, moment: Tensor) -> Tensor:
+        """`deformations` at a time within the window."""
+        self._last = self._node_deformations(moment)
+        out = self._kernels.buffers.get("deformations", len(self._links), LANES)
         return self._kernels.mix(self._last, self._links, self._weights, out)
 
     def inputs(self, time: float, clock: Clock) -> dict[str, list[float]]:
-        """The "moment" of a step, and what `learn` needs."""
-        settings, scale = self._settings, self._extent.scale
+        """The "moment" of a step, and what `backward_and_step` needs."""
+        settings = self._settings
+        scale = self._extent.scale
         decay = clock.decayed(1, settings.motion_decay, settings.cooldown)
         return {
             "moment": self._moment(time),
@@ -160,17 +171,17 @@ class Motion:
             "decoder": adam_terms(decay * settings.decoder_rate, clock.step),
         }
 
-    def learn(self, d_poses: Tensor, given: Given, gate: Tensor) -> None:
-        """One step, from the gradient at what `poses_at` last returned."""
-        kernels, node_poses = self._kernels, self._last
-        d_nodes = kernels.unmix(d_poses, self._links, self._weights, len(node_poses))
+    def backward_and_step(self, d_deformations: Tensor, given: Given, skip: Tensor) -> None:
+        """One step, from the gradient at what `deformations_at` last returned."""
+        kernels, node_deformations = self._kernels, self._last
+        d_nodes = kernels.mix_backward(d_deformations, self._links, self._weights, len(node_deformations))
 
         partners = self._partners.index_select(0, given["partner"].long())[0]
-        others = node_poses.index_select(0, partners)
-        kernels.backend.each_lane("rigidity", len(partners), node_poses, others, given["rigidity"])
-        d_nodes.add_(node_poses).index_add_(0, partners, others)
+        others = node_deformations.index_select(0, partners)
+        kernels.backend.each_lane("rigidity", len(partners), node_deformations, others, given["rigidity"])
+        d_nodes.add_(node_deformations).index_add_(0, partners, others)
 
         d_features = self._decoder.backward(d_nodes.mul_(self._gain), self._d_network)
-        self._planes.read_backward(self._cells.values, self._points, d_features, self._optimiser.gradient)
-        self._optimiser.descend(given["planes"] + gate)
-        self._network.descend(kernels, self._d_network, given["decoder"] + gate)
+        self._planes.read_backward(self._cells.values, self._points, d_features, self._optimizer.gradient)
+        self._optimizer.adam_step(given["planes"] + skip)
+        self._network.adam_step(kernels, self._d_network, given["decoder"] + skip)

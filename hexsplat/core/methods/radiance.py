@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..antialiasing import Antialiasing
 from ..camera import Camera
 from ..crop import Crop
 from ..hexplane.batches import PATCH, Batches
@@ -24,7 +25,7 @@ from ..scenes.extent import Extent
 from ..scenes.frames import Frames, heeded
 from ..schedule import Clock
 from ..settings import BACKGROUNDS, Settings
-from ..splats.rasterizer import Colour, Picture
+from ..splats.picture import Colour, Picture
 from ..splats.splats import Cloud
 from .exposure import Exposure
 
@@ -48,23 +49,24 @@ def grid_at(space: Space, settings: Settings, last_times: int, level: int) -> li
 class Radiance:
     count = 0  # of Gaussians
     by_rays = True
+    antialiasing: Antialiasing | None = None
 
     def __init__(self, kernels: Kernels, extent: Extent, settings: Settings, state: dict[str, Tensor]) -> None:
         self._last_times, self._level, self._masks, self._grown_at = state["field.counters"].tolist()
         space = Space.of_tensor(state["field.space"])
         settings = settings.in_space(space.kind == BOX)
-        self.extent, self._settings = extent, settings
-        grid, voxel = (
-            grid_at(space, settings, self._last_times, self._level),
-            Voxel(state["field.voxel"].numpy(), kernels.device),
-        )
+        self.extent = extent
+        self._settings = settings
+        grid = grid_at(space, settings, self._last_times, self._level)
+        voxel = Voxel(state["field.voxel"].numpy(), kernels.device)
         parts = (*PARTS, "network") if "field.network.values" in state else ()
         held = {part: Parameters.of_state(state, f"field.{part}", kernels.device) for part in parts}
         self.field = Field(kernels, settings, space, grid, voxel, held)
         if not held:
             self.field.start(Clock(0, 0, settings.seed).random("field"))
         self._batches: Batches | None = None
-        self._exposure, self.gauge = Exposure(state, kernels), 0.0
+        self._exposure = Exposure(state, kernels)
+        self.workload = 0.0
         self.steps = kernels.steps()
 
     @classmethod
@@ -90,15 +92,18 @@ class Radiance:
             state |= parameters.state(f"field.{part}")
         return state | self._exposure.state()
 
-    def draw(self, camera: Camera, time: float, background: Colour, crop: Crop | None = None) -> Picture:
-        return Picture(trace_picture(self.field, camera, time, background, crop))
+    def draw(
+        self, camera: Camera, time: float, background: Colour, crop: Crop | None = None, draft: bool = False
+    ) -> Picture:
+        return Picture.of(trace_picture(self.field, camera, time, background, crop))
 
     def contents(self, time: float) -> Cloud:
         """The nodes that are solid at this time, in the colours that they show to the first view."""
         field = self.field
         points = field.voxel.nodes(field.grid[:3]) / (field.kernels.floats(field.grid[:3]) - 1)
         points = points[field.opacity(points, [time]) > SOLID]
-        world, colours = field.space.to_world(points), torch.empty_like(points)
+        world = field.space.to_world(points)
+        colours = torch.empty_like(points)
         for here, there, out in zip(points.split(BATCH), world.split(BATCH), colours.split(BATCH), strict=True):
             headings = torch.nn.functional.normalize(there - there.new_tensor(self.extent.eye))
             timed = torch.nn.functional.pad(here, (0, 1), value=time)
@@ -112,8 +117,10 @@ class Radiance:
     def pictures(self) -> dict[str, np.ndarray]:
         return self.field.planes["density"].pictures(self.field.held["density"].values)
 
-    def learn(self, frames: Frames, clock: Clock) -> float:
-        settings, kernels, scale = self._settings, self.field.kernels, self.extent.scale
+    def step(self, frames: Frames, clock: Clock) -> float:
+        settings = self._settings
+        kernels = self.field.kernels
+        scale = self.extent.scale
         self._batches = self._batches or Batches(frames, settings.importance)
         count = -(-(settings.rays or 0) // LANES) * LANES
         rays, pixels, videos = self._batches.draw(count, clock)
@@ -128,41 +135,45 @@ class Radiance:
             "pixels": pixels,
             "backgrounds": backgrounds,
             "push": [-clock.decayed((settings.far_prior or 0) / (count * scale), FAR_DECAY)],
-            "d_spread": [(settings.compactness or 0) / count],
+            "d_distortion": [(settings.distortion_weight or 0) / count],
             **self.field.rates(clock.step - self._grown_at, clock.decayed(1, settings.field_decay)),
         }
         if self._exposure.applies(frames, settings.exposure):
             inputs |= {"videos": videos, "exposure": [self._exposure.rate(clock)]}
-        loss, read, passed = self.steps.run(self._step, None, inputs)
-        self.gauge = 1 - read / max(passed, 1)
+        loss, read, passed = self.steps.run(self._work, None, inputs)
+        self.workload = 1 - read / max(passed, 1)
         return loss
 
-    def _step(self, given: Given) -> Tensor:
+    def _work(self, given: Given) -> Tensor:
         """Gives the loss, and how many samples were read and passed."""
-        settings, field, scale = self._settings, self.field, self.extent.scale
+        settings = self._settings
+        field = self.field
+        scale = self.extent.scale
         rays, pixels, backgrounds, count = given["rays"], given["pixels"], given["backgrounds"], len(given["pixels"])
-        trace, photo = Trace(field, rays, backgrounds), pixels / 255
+        trace = Trace(field, rays, backgrounds)
+        photo = pixels / 255
         if "videos" in given:
             photo[:, :3] *= (gains := self._exposure.gains())[given["videos"]]
         errors = trace.planes[:3, :count].T - backgrounds[:count].lerp(photo[:, :3], photo[:, 3:])
         errors *= heeded(pixels)[:, None]
-        loss, gate = field.kernels.verdict(errors.square().mean()[None])
+        loss, skip = field.kernels.check_loss(errors.square().mean()[None])
         if "videos" in given:
-            self._exposure.learn(given["exposure"] + gate, gains, given["videos"], trace.planes[:3, :count].T, pixels)
+            self._exposure.update(given["exposure"] + skip, gains, given["videos"], trace.planes[:3, :count].T, pixels)
         gradients = rays.new_zeros(len(rays), 4)
         gradients[:count, :3] = errors * (2 / errors.numel())
         if settings.far_prior:  # without it, few cameras each get their picture painted just in front of them
             gradients[:count, 3] = given["push"] * (scale / (trace.planes[4, :count] + scale)) ** FAR_POWER
         if settings.depth_smoothness:
             gradients[count:, 3] = settings.depth_smoothness * roughness_gradient(trace.planes[4, count:], scale)
-        trace.backward(gradients, given["d_spread"])
-        field.descend({part: given[part] + gate for part in field.held})
+        trace.backward(gradients, given["d_distortion"])
+        field.adam_step({part: given[part] + skip for part in field.held})
         return torch.cat([loss, trace.totals[READ:]])
 
     def maintain(self, frames: Frames, clock: Clock) -> list[str]:
         due = ["grow grid"] * (self._level < bisect_right(self._settings.grow_at, clock.progress))
         if self._masks < (masks := bisect_right(self._settings.mask_at, clock.progress)):
-            self._masks, due = masks, [*due, "update mask"]
+            self._masks = masks
+            due = [*due, "update mask"]
         for name in due:
             self.actions()[name](clock)
         return due
@@ -170,7 +181,8 @@ class Radiance:
     def rewind(self, frames: Frames, clock: Clock) -> None:
         level, masks = (bisect_right(marks, clock.progress) for marks in (self._settings.grow_at, self._settings.mask_at))
         if masks < self._masks:  # a mask only ever shrinks
-            self.field, self._masks = self.field.unmasked(), masks
+            self.field = self.field.unmasked()
+            self._masks = masks
         if level < self._level:
             self._regrid(level, clock)
         self.steps.forget()
@@ -195,7 +207,8 @@ class Radiance:
 
     def _regrid(self, level: int, clock: Clock) -> None:
         self.field = self.field.regridded(grid_at(self.field.space, self._settings, self._last_times, level))
-        self._level, self._grown_at = level, clock.step
+        self._level = level
+        self._grown_at = clock.step
         self.steps.forget()
 
 

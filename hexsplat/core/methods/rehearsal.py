@@ -9,6 +9,7 @@ from ..schedule import Clock
 from ..settings import BACKGROUNDS, Settings
 from ..splats.start import random_points, splats_at
 from . import Method, restore
+from .gaussians import first_state
 from .radiance import Radiance
 
 LATE = Clock(0, 0.99, 0)
@@ -22,8 +23,8 @@ def rehearse(kernels: Kernels, extent: Extent, settings: Settings, frames: Frame
         model: Method = Radiance.start(kernels, extent, settings, frames)
     else:
         splats = splats_at(*random_points(extent, GAUSSIANS, LATE.random("toy")), settings.sh_degree, extent.scale)
-        model = restore(kernels, extent, settings, {"gaussians.values": splats.rows()})
-    model.learn(frames, LATE)
+        model = restore(kernels, extent, settings, first_state(splats))
+    model.step(frames, LATE)
     model.draw(frames.cameras[0].resized(16, 16), 0.5, BACKGROUNDS[settings.background])
     for action in model.actions().values():
         action(LATE)

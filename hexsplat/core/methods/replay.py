@@ -10,12 +10,12 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..crop import Crop
-from ..formats.splat_files import read_splats
+from ..formats.splat_files import SplatFile, read_splats
 from ..kernels import Kernels
 from ..memory import free_bytes
 from ..scenes.extent import Extent, triple
 from ..settings import Settings
-from ..splats.rasterizer import Colour, Picture
+from ..splats.picture import Colour, Picture
 from ..splats.splats import Splats
 from .gaussians import Gaussians
 
@@ -28,23 +28,29 @@ class Replay:
 
     def __init__(self, kernels: Kernels, files: list[Path], cameras: list[Camera], flip: bool = False) -> None:
         """The cameras, if there are any, give the first view."""
-        self._kernels, self._files, self._flip = kernels, files, flip
+        self._kernels = kernels
+        self._files = files
+        self._flip = flip
         self.instants = np.linspace(0, 1, len(files)).tolist() if len(files) > 1 else []
         first = read_splats(files[0], flip)
-        points, origin = first.rows[:: len(first.rows) // 50_000 + 1, :3].astype(float), triple(first.origin)
+        points = first.rows[:: len(first.rows) // 50_000 + 1, :3].astype(float)
+        origin = triple(first.origin)
         self.extent = Extent.of_capture(cameras, points) if cameras and not any(origin) else Extent.of_cloud(points, origin)
-        self.dropped, self._shown = first.dropped, self._gaussians(first.rows)
+        self.dropped = first.dropped
+        self._shown = self._gaussians(first)
         self._first = self._shown
+        self.antialiasing = first.antialiasing
         free = free_bytes(kernels.device)
         self._load = lru_cache(max(int(MEMORY_SHARE * free / (1.1 * first.rows.nbytes + 1)), 1))(self._read)
 
-    def _gaussians(self, rows: np.ndarray) -> Gaussians:
-        return Gaussians(self._kernels, self.extent, Settings(), {"gaussians.values": torch.from_numpy(rows)})
+    def _gaussians(self, file: SplatFile) -> Gaussians:
+        splats = Splats.of_rows(torch.from_numpy(file.rows))
+        return Gaussians.of(self._kernels, self.extent, Settings(), splats, file.antialiasing)
 
     def _read(self, number: int) -> Gaussians:
         file = read_splats(self._files[number], self._flip)
         file.rows[:, :3] += file.origin - self.extent.origin
-        return self._gaussians(file.rows)
+        return self._gaussians(file)
 
     def _at(self, time: float) -> Gaussians:
         number = round(time * (len(self._files) - 1))
@@ -55,8 +61,10 @@ class Replay:
     def count(self) -> int:
         return self._shown.count
 
-    def draw(self, camera: Camera, time: float, background: Colour, crop: Crop | None = None) -> Picture:
-        return self._at(time).draw(camera, time, background, crop)
+    def draw(
+        self, camera: Camera, time: float, background: Colour, crop: Crop | None = None, draft: bool = False
+    ) -> Picture:
+        return self._at(time).draw(camera, time, background, crop, draft)
 
     def contents(self, time: float) -> Splats:
         return self._at(time).contents(time)

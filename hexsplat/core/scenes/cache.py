@@ -33,18 +33,20 @@ class Budget:
     device: int
     host: int  # beside a GPU
     store: int
-    shelved: bool = False  # photos that are not all on the device are read from a shelf there, so none need stay
-    processes: int = 1  # of a team, that share this machine's store
+    pooled: bool = False  # photos that are not all on the device are read through a pool there, so none need stay
+    processes: int = 1  # of a process group, that share this machine's store
 
     @classmethod
     def of(cls, device: torch.device, settings: RunSettings, processes: int = 1) -> Self:
         """For one of that many processes on this machine."""
-        host, store = FREE_SHARE * free_bytes(torch.device("cpu")) / processes, int(1e9 * settings.store_gb)
-        given, shelved = settings.cache_gb and 1e9 * settings.cache_gb, settings.method == "hexplane"
+        host = FREE_SHARE * free_bytes(torch.device("cpu")) / processes
+        store = int(1e9 * settings.store_gb)
+        given = settings.cache_gb and 1e9 * settings.cache_gb
+        pooled = settings.method == "hexplane"
         if device.type == "cpu":
-            return cls(int(given or host), 0, store, shelved, processes)
+            return cls(int(given or host), 0, store, pooled, processes)
         own = min(FREE_SHARE * free_bytes(device), given or np.inf)
-        return cls(int(own), int(given - own if given else host), store, shelved, processes)
+        return cls(int(own), int(given - own if given else host), store, pooled, processes)
 
 
 class Cache:
@@ -61,37 +63,40 @@ class Cache:
     ) -> None:
         self._shapes = [(camera.height, camera.width) for camera in cameras]
         sizes = np.array([4 * camera.width * camera.height for camera in cameras], np.int64)
-        ends, limits = sizes[share].cumsum(), WHOLE_SHARE * np.array([budget.device, budget.host])
-        if budget.shelved and ends[-1] > limits[0]:
+        ends = sizes[share].cumsum()
+        limits = WHOLE_SHARE * np.array([budget.device, budget.host])
+        if budget.pooled and ends[-1] > limits[0]:
             limits[0] = 0
         bounds = np.searchsorted(ends, limits.cumsum(), "right")
         on_device, on_host, stored = np.split(share, bounds)
-        self.all_on_device, self.spare = len(on_device) == len(share), round((1 - WHOLE_SHARE) * budget.device)
+        self.all_on_device = len(on_device) == len(share)
+        self.spare = round((1 - WHOLE_SHARE) * budget.device)
 
         self.pixels = zeros((int(sizes[on_device].sum()) // 4, 4), device, torch.uint8)  # in one piece, to gather rays from
         self.starts = np.full(len(views), -1)  # in `pixels`
         self.starts[on_device] = (sizes[on_device].cumsum() - sizes[on_device]) // 4
-        self._on_host, self._held = set(on_host.tolist()), dict[int, Tensor]()
+        self._on_host = set(on_host.tolist())
+        self._held = dict[int, Tensor]()
 
         self._store = Store()
         self.files: dict[int, Path] = {}
         if len(stored):
-            files = [self._store.file_of(view, downscale) for view in views]  # teammates' files are to stay too
+            files = [self._store.file_of(view, downscale) for view in views]  # other ranks' files are to stay too
             self.files = {index: files[index] for index in stored.tolist()}
             size = budget.processes * sum(map(self._stored_bytes, self.files))
             held = budget.processes * (ends[-1] - sizes[stored].sum())
-            if size > (room := self._store.make_room(files, size, budget.store)):
-                enough = int(downscale * ((size + 2 * held) / (room + held + 1)) ** 0.5) + 1
-                remedy = "raise --store-gb" if room == budget.store else "free some of that disk"
+            if size > (space := self._store.free_up(files, size, budget.store)):
+                enough = int(downscale * ((size + 2 * held) / (space + held + 1)) ** 0.5) + 1
+                remedy = "raise --store-gb" if space == budget.store else "free some of that disk"
                 raise UserError(
-                    f"The photos need {size / 1e9:.1f} GB in {self._store.folder}, which has room for {room / 1e9:.1f}; "
+                    f"The photos need {size / 1e9:.1f} GB in {self._store.folder}, which has space for {space / 1e9:.1f}; "
                     f"{remedy}, or use --downscale {enough}."
                 )
 
     def put(self, index: int, pixels: Pixels) -> None:
         if (start := self.starts[index]) >= 0:
             photo = self.pixels[start : start + pixels.size // 4].view(pixels.shape)
-            if photo.is_cpu:  # PyTorch's copy would start a team of threads from each of ours
+            if photo.is_cpu:  # PyTorch's copy would start a process group of threads from each of ours
                 photo.numpy()[...] = pixels
             else:
                 photo.copy_(torch.from_numpy(pixels))

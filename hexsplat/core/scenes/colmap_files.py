@@ -106,7 +106,8 @@ def read_rigs(model: Path) -> dict[int, dict[int, Pose]]:
 
     def binary(data: bytes, at: int) -> tuple[tuple[int, dict[int, Pose]], int]:
         number, count = struct.unpack_from("<II", data, at)
-        at, cameras = at + 8, dict[int, Pose]()
+        at = at + 8
+        cameras = dict[int, Pose]()
         for place in range(count):
             kind, sensor = struct.unpack_from("<iI", data, at)
             at += 8
@@ -120,7 +121,8 @@ def read_rigs(model: Path) -> dict[int, dict[int, Pose]]:
         return (number, cameras), at
 
     def text(line: str, rest: Iterator[str]) -> tuple[int, dict[int, Pose]]:
-        words, cameras = iter(line.split()), {}
+        words = iter(line.split())
+        cameras: dict[int, Pose] = {}
         number, count = map(int, islice(words, 2))
         for place in range(count):
             kind, sensor = islice(words, 2)
@@ -161,7 +163,8 @@ def _read[Record](
     records: list[Record] = []
     try:
         if file.suffix == ".bin":
-            data, at = file.read_bytes(), 8
+            data = file.read_bytes()
+            at = 8
             for _ in range(*struct.unpack_from("<Q", data)):
                 record, at = binary(data, at)
                 if at > len(data):

@@ -48,7 +48,8 @@ def world_from_cameras(model: Path, shots: list[Shot], lenses: dict[int, Lens], 
     if not len(differing):
         return listed, []
     # COLMAP obeys the rigs, and may leave `images` stale for a rig's other cameras. But scripts edit only `images`.
-    obeyed, judged = has_rigs, differing[:JUDGED]
+    obeyed = has_rigs
+    judged = differing[:JUDGED]
     with suppress(ValueError):
         errors = [_error([shots[k] for k in judged], each[judged], lenses, points) for each in (composed, listed)]
         obeyed = errors[0] < errors[1]

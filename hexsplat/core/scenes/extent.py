@@ -43,7 +43,8 @@ class Extent:
 
         # The point nearest to all optical axes; where they are parallel, the one at a plausible depth.
         across = np.eye(3) - forwards[:, :, None] * forwards[:, None]
-        guess, doubt = middle + depth * forwards.mean(0), (1e-1 if depths else 1e-4) * len(cameras)
+        guess = middle + depth * forwards.mean(0)
+        doubt = (1e-1 if depths else 1e-4) * len(cameras)
         focus = np.linalg.solve(across.sum(0) + doubt * np.eye(3), np.einsum("nij,nj->i", across, eyes) + doubt * guess)
         if np.median(((focus - eyes) * forwards).sum(1)) < 0.1 * spread:  # the cameras look outward
             focus = middle + depth * forwards[len(cameras) // 2]
@@ -71,7 +72,8 @@ class Extent:
     def of_cloud(cls, points: Array, origin: Triple) -> Self:
         """For a splat file, which has no cameras. Most are stored with y pointing down."""
         low, high = _bounds(points if len(points) else np.zeros((1, 3)), 1e-3)
-        focus, distance = (low + high) / 2, 1.5 * float(np.linalg.norm(high - low))
+        focus = (low + high) / 2
+        distance = 1.5 * float(np.linalg.norm(high - low))
         if len(points) and (core := 8 * np.median(np.linalg.norm(points - np.median(points, 0), axis=1))) < distance / 2:
             focus, distance = np.median(points, 0), float(core) or distance  # most of it is backdrop
         eye = focus + distance * unit(np.array([0, -0.3, -1]))
@@ -94,7 +96,8 @@ def convergence(cameras: list[Camera]) -> Array | None:
 
 def origin_for(eyes: Array) -> Triple:
     """Zero, unless the cameras are in map coordinates."""
-    middle, spread = eyes.mean(0), np.ptp(eyes, axis=0).max()
+    middle = eyes.mean(0)
+    spread = np.ptp(eyes, axis=0).max()
     return triple(
         middle if np.abs(middle).max() > FARTHEST * (spread if spread > 1e-9 * np.abs(middle).max() else 10) else np.zeros(3)
     )
@@ -102,8 +105,8 @@ def origin_for(eyes: Array) -> Triple:
 
 def _bounds(points: Array, margin: float) -> tuple[Array, Array]:
     low, high = np.percentile(points, (STRAY, 100 - STRAY), axis=0)
-    room = 0.05 * (high - low) + margin
-    return low - room, high + room
+    padding = 0.05 * (high - low) + margin
+    return low - padding, high + padding
 
 
 def triple(vector: ArrayLike) -> Triple:

@@ -58,13 +58,14 @@ class Finder:
             folder = root
             for part in relative.parts:
                 folder /= self._entry(folder, part) or part
-                if plain(part) in ("images", "masks"):
+                if plain(part) in ("images", "masks", "depths"):
                     folder = fullest_folder(folder)
             self._folders[root, relative] = folder
         return self._folders[root, relative]
 
     def find(self, root: Path, name: str) -> Path | None:
         wanted = PurePosixPath(name.replace("\\", "/"))
-        folder, stem = self._folder(root, wanted.parent), wanted.stem if wanted.suffix.lower() in EXTENSIONS else wanted.name
+        folder = self._folder(root, wanted.parent)
+        stem = wanted.stem if wanted.suffix.lower() in EXTENSIONS else wanted.name
         names = [wanted.name] * (stem != wanted.name) + [stem + extension for extension in EXTENSIONS] + [wanted.name]
         return next((folder / entry for each in names if (entry := self._entry(folder, each))), None)

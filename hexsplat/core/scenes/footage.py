@@ -87,7 +87,8 @@ def _exif_of(photo: Path) -> tuple[int, Image.Exif]:
     kept = Image.Exif()
     try:
         with opened(photo) as image:
-            exif, orientation = image.getexif(), orientation_of(image)
+            exif = image.getexif()
+            orientation = orientation_of(image)
             details = exif.get_ifd(ExifTags.IFD.Exif)
     except UNREADABLE:
         return 1, kept

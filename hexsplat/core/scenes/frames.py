@@ -1,39 +1,37 @@
-"""The photos of some views at the training size, as 8-bit RGBA. Each is decoded when first needed, or in the background."""
+"""The photos of some views at the training size, as 8-bit RGBA on the device."""
 
-import os
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from math import prod
 from mmap import PAGESIZE
 from statistics import fmean
-from threading import Event
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..camera import Camera
+from ..camera import Array, Camera
+from ..distributed import ProcessGroup
 from ..errors import UserError
-from ..formats.photos import Pixels
-from ..memory import free_bytes, pinned
+from ..memory import pinned
 from ..settings import RunSettings
-from ..team import Team
 from .cache import Budget, Cache
-from .images import decode_each, reduce
+from .depths import samples_of
+from .images import reduce
 from .lenses import IGNORED
-from .scene import View, instants
+from .loader import Loader
+from .scene import View
+from .viewset import ViewSet
 
 SMALLEST_SIDE = 32  # pixels; the warm-up reduces no further
 SAMPLED = 12  # photos that say whether a capture has transparency
 BACKDROP_SAMPLED, BACKDROP_LEVELS, BACKDROP_SHARE = 4, 3, 0.1  # photos; how near to its colour; of their pixels
-DECODING_BYTES, DECODING_BUDGET = 10, 2e9  # for each pixel of a file while it is decoded, and for all threads
 LEAD = 4  # steps between asking for a photo that is not on the device and needing it
+DEPTHS_A_VIEW, DEPTHS_IN_ALL = 1 << 16, 1 << 25  # most samples that are kept
 
 
-class Frames:
-    """Nothing depends on how far decoding has come. A damaged file gives a photo whose every pixel is ignored."""
+class Frames(ViewSet):
+    """Nothing depends on how far decoding has come. Of a process group's views, this process keeps only its `share`."""
 
     def __init__(
         self,
@@ -42,84 +40,39 @@ class Frames:
         device: torch.device,
         report: Callable[[float], None] = lambda share: None,
         budget: Budget | None = None,
-        team: Team | None = None,
+        process_group: ProcessGroup | None = None,
+        cloud: tuple[Array, Array] | None = None,
     ) -> None:
-        """`report` hears of long waits. Of a team's views this process keeps only its `share`."""
-        self.team = team = team or Team()
-        for view in views:
-            if downscale > min(view.camera.width, view.camera.height):
-                raise UserError(f"--downscale {downscale} leaves nothing of {view.path}.")
-        if len(views) < team.size:
-            raise UserError(f"{team.size} processes cannot share {len(views)} training views.")
-        self.views, self.cameras, self.device = views, [view.camera.reduced(downscale) for view in views], device
-        self.times, self.instants = np.array([view.time for view in views]), instants(views)
-        self.outward = np.lexsort((self.times, np.abs(self.times - np.median(self.times))))  # from the middle of time
-        self.share = np.sort(self.outward[team.rank :: team.size])
+        """`report` hears of long waits. The `cloud` is the solver's points and their colours, which give `depths`."""
+        super().__init__(views, downscale, process_group or ProcessGroup())
+        self.device = device
         self.cache = Cache(views, self.cameras, downscale, self.share, device, budget or Budget.of(device, RunSettings()))
         self.streams = not self.cache.all_on_device
-        self.damaged: dict[int, str] = {}  # the names of those found so far
-
-        self._downscale, self._report = downscale, report
-        self._wanting = np.zeros(len(views), bool)  # of the share, and not yet decoded
-        self._wanting[self.share] = [not (k in self.cache.files and self.cache.files[k].exists()) for k in self.share]
+        self.loader = Loader(self, self.cache, report)
+        self.damaged = self.loader.damaged
+        self.cloud = cloud or (np.empty((0, 3)), np.empty((0, 3)))
+        self._depths: dict[int, Array] = {}
         self._reduced: dict[int, tuple[int, Tensor]] = {}
         self._coming: dict[tuple[int, int], Future[Tensor]] = {}
         self._backdrops: dict[tuple[float, float, float], bool] = {}
-        decoding = DECODING_BYTES * max(prod(view.size) for view in views)
-        affordable = int(min(DECODING_BUDGET, free_bytes(torch.device("cpu")) / 4) / decoding)
-        self._threads = max(min(os.cpu_count() or 1, affordable) // team.on_this_machine, 1)
-        self._filler, self._closed = ThreadPoolExecutor(self._threads, "decoder"), Event()
-        self._fetcher = ThreadPoolExecutor(min(self._threads, LEAD), "fetcher")
-
-    def __len__(self) -> int:
-        return len(self.views)
+        self._fetcher = ThreadPoolExecutor(min(self.loader.threads, LEAD), "fetcher")
 
     def load(self, indices: Iterable[int] | None = None) -> None:
-        """Decode these now, or all, a file to a thread."""
-        chosen = self.share if indices is None else np.fromiter(indices, int)
-        if not len(chosen := chosen[self._wanting[chosen]]):
-            return
-        pool, stop = ThreadPoolExecutor(self._threads), Event()
-        try:
-            for job in self._start(pool, chosen, stop):
-                while wait([job], 0.1).not_done:
-                    self._report(1 - self._wanting[chosen].mean())
-                job.result()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
-
-    def fill(self) -> None:
-        """Decode the rest in the background, until `close`. What fails there fails again when the photo is needed."""
-        self._start(self._filler, self.outward[self._wanting[self.outward]], self._closed)
+        """Decode these now, or all."""
+        self.loader.load(self.share if indices is None else np.fromiter(indices, int))
 
     def close(self) -> None:
-        self._closed.set()
-        for pool in (self._filler, self._fetcher):
-            pool.shutdown(cancel_futures=True)
+        self.loader.close()
+        self._fetcher.shutdown(cancel_futures=True)
 
-    def _start(self, pool: ThreadPoolExecutor, indices: np.ndarray, stop: Event) -> list[Future[None]]:
-        def work(group: list[int]) -> None:
-            if group := [index for index in group if self._wanting[index]]:
-                for _ in self._decode(group):
-                    if stop.is_set():
-                        return
-
-        files = defaultdict(list)
-        for index in indices.tolist():
-            files[self.views[index].path].append(index)
-        return [pool.submit(work, group) for group in files.values()]
-
-    def _decode(self, indices: list[int]) -> Iterator[Pixels]:
-        """Of one file, into the cache. Two threads may do the same photo, and then write the same bytes."""
-        for index, pixels in decode_each({index: self.views[index] for index in indices}, self._downscale):
-            shape = (self.cameras[index].height, self.cameras[index].width, 4)
-            if pixels is None or pixels.shape != shape:
-                self.damaged[index], pixels = self.views[index].name, np.full(shape, (255, 255, 255, 0), np.uint8)
-            if index not in self.damaged or index not in self.cache.files:  # the next run is to hear of the damage too
-                self.cache.put(index, pixels)
-            self._wanting[index] = False
-            yield pixels
+    def depths(self, index: int) -> Array:
+        """As `depths.samples_of` gives them."""
+        if index not in self._depths:
+            most = min(DEPTHS_A_VIEW, DEPTHS_IN_ALL // len(self))
+            camera, photo = self.shot(index)
+            points, colours = self.cloud
+            self._depths[index] = samples_of(self.views[index], camera, photo.cpu().numpy(), points, colours, most)
+        return self._depths[index]
 
     def _limited(self, index: int, factor: int) -> int:
         return max(min(factor, min(self.cameras[index].width, self.cameras[index].height) // SMALLEST_SIDE), 1)
@@ -130,7 +83,7 @@ class Frames:
         photo = reduced[1] if reduced and reduced[0] == factor else self.cache.get(index, factor)
         if photo is None:
             whole = self.cache.get(index)
-            photo = torch.from_numpy(next(self._decode([index]))) if whole is None else whole
+            photo = torch.from_numpy(next(self.loader.decode([index]))) if whole is None else whole
             if factor > 1:
                 photo = torch.from_numpy(reduce(photo.numpy(), factor)) if photo.is_cpu else reduced_on_device(photo, factor)
         if factor > 1 and index not in self.cache.files:
@@ -151,7 +104,8 @@ class Frames:
 
     def shot(self, index: int, factor: int = 1) -> tuple[Camera, Tensor]:
         """A view's camera and its photo [H, W, 4], reduced by a further factor."""
-        camera, factor = self.cameras[index], self._limited(index, factor)
+        camera = self.cameras[index]
+        factor = self._limited(index, factor)
         coming = self._coming.pop((index, factor), None)
         photo = coming.result() if coming else self._fetch(index, factor)
         return camera.reduced(factor) if factor > 1 else camera, photo.to(self.device, non_blocking=True)
@@ -174,32 +128,11 @@ class Frames:
     def stand_against(self, colour: tuple[float, float, float]) -> bool:
         """Whether the photos are opaque, and show their subject against a backdrop of this very colour."""
         if colour not in self._backdrops:
-            own = self.outward[self.team.rank :: self.team.size][:BACKDROP_SAMPLED].tolist()
+            own = self.outward[self.process_group.rank :: self.process_group.size][:BACKDROP_SAMPLED].tolist()
             errors = ((self.shot(k)[1][::4, ::4, :3].cpu() - 255 * torch.tensor(colour)).abs().amax(2) for k in own)
             share = fmean((each <= BACKDROP_LEVELS).float().mean().item() for each in errors)
             self._backdrops[colour] = share > BACKDROP_SHARE and not self.has_transparency
         return self._backdrops[colour]
-
-    @cached_property
-    def videos(self) -> list[list[int]]:
-        """The views of each distinct camera, in order of time."""
-        videos = defaultdict(list)
-        for index in np.argsort(self.times, kind="stable").tolist():
-            camera = self.cameras[index]
-            videos[camera.world_from_camera.tobytes(), camera.fx, camera.width, camera.height].append(index)
-        return list(videos.values())
-
-    @property
-    def from_fixed_cameras(self) -> bool:
-        return 1 < len(self.videos) <= len(self) / 3
-
-    @cached_property
-    def video_of(self) -> np.ndarray:
-        """For each view, its place in `videos`."""
-        result = np.empty(len(self), int)
-        for number, video in enumerate(self.videos):
-            result[video] = number
-        return result
 
 
 def reduced_on_device(photo: Tensor, factor: int) -> Tensor:

@@ -12,6 +12,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import ndimage
 
 from ..camera import Array
 from ..errors import UserError
@@ -38,7 +39,8 @@ def _worker() -> Any:
 
 def _ask(lens: Lens, nodes: int) -> tuple[list[float], Array]:
     """See `lens_worker`."""
-    length, answer = 8 * (6 + 2 * nodes**2), b""
+    length = 8 * (6 + 2 * nodes**2)
+    answer = b""
     with _asking:
         try:
             with suppress(BrokenPipeError):
@@ -72,6 +74,12 @@ def pinhole_of(lens: Lens, path: Path | None = None) -> tuple[float, float, floa
 def _sources(lens: Lens) -> Array:
     """[NODES, NODES, 2] the pixel in the file of points across the pinhole picture, from corner to corner."""
     return np.nan_to_num(_ask(lens, NODES)[1]).astype(np.float32)
+
+
+def sources_at(lens: Lens, places: Array) -> Array:
+    """[N, 2] pixels in the file, of shares [N, 2] across and down the pinhole picture."""
+    nodes = places.T[::-1] * (NODES - 1)
+    return np.column_stack([ndimage.map_coordinates(each, nodes, order=1) for each in _sources(lens).transpose(2, 0, 1)])
 
 
 def share_kept(lens: Lens) -> float:

@@ -33,13 +33,17 @@ def _camera(row: Array) -> tuple[Array, Lens]:
 
 
 def load(folder: Path) -> Scene:
-    rows, videos, images = read_array(folder / POSES, 17), sorted(folder.glob("cam*.mp4")), fullest_folder(folder / "images")
+    rows = read_array(folder / POSES, 17)
+    videos = sorted(folder.glob("cam*.mp4"))
+    images = fullest_folder(folder / "images")
     paths = videos or without_masks(images_in(images), images)
     if len(paths) != len(rows):
         found = f"{folder} has {len(videos)} videos" if videos else f"{images} has {len(paths)} images"
         raise UserError(f"{folder / POSES} has {len(rows)} poses, but {found}.")
     with reading(str(folder / POSES), "LLFF"):
-        cameras, near, far = list(map(_camera, rows)), float(rows[:, 15].min()), float(np.median(rows[:, 16]))
+        cameras = list(map(_camera, rows))
+        near = float(rows[:, 15].min())
+        far = float(np.median(rows[:, 16]))
     depths = (near, far) if 0 < near < far < np.inf else None
     if videos:
         return _video_scene(folder, videos, cameras, depths)

@@ -24,7 +24,9 @@ class Masks:
 
     def __init__(self, root: Path, finder: Finder, conventions: bool = True) -> None:
         """Without `conventions` only instant-ngp's are found: synthetic data sets use the others' names for silhouettes."""
-        self._root, self._finder, self._conventions = root, finder, conventions
+        self._root = root
+        self._finder = finder
+        self._conventions = conventions
         self._places = cache(self._list_places)
 
     def _by_stem(self, folder: Path) -> dict[str, Path]:

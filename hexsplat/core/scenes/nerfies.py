@@ -42,7 +42,8 @@ def load(folder: Path) -> Scene:
             time = float(metadata[name].get("time_id", metadata[name].get("warp_id", 0))) if metadata else 0.0
         with reading(str(file := folder / f"camera/{name}.json"), "Nerfies"):
             camera = read_json(file)
-            focal, (k1, k2, k3) = float(camera["focal_length"]), camera.get("radial_distortion", (0, 0, 0))
+            focal = float(camera["focal_length"])
+            k1, k2, k3 = camera.get("radial_distortion", (0, 0, 0))
             if abs(camera.get("skew", 0)) > 1e-4 * focal:
                 raise ValueError("a lens with skew is not supported")
             p1, p2 = camera.get("tangential_distortion", camera.get("tangential", (0, 0)))

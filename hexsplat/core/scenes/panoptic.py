@@ -26,7 +26,8 @@ def load(folder: Path) -> Scene:
 def _split(file: Path, views: Views) -> list[View]:
     if not file.is_file():
         return []
-    content, made = read_json(file), []
+    content = read_json(file)
+    made = []
     with reading(str(file), "Panoptic"):
         check_count([name for names in content["fn"] for name in names], file)
         for instant, cameras in enumerate(zip(content["fn"], content["k"], content["w2c"], strict=True)):

@@ -39,6 +39,16 @@ class Lens:
         return replace(self, parameters=(fx * x, fy * y, cx * x, cy * y, *self.parameters[4:]))
 
 
+@dataclass(frozen=True)
+class DepthMap:
+    """A file whose values, times `scale` plus `offset`, are depths or inverse depths. 0 is unknown."""
+
+    path: Path
+    scale: float  # 0 if only the scene's points can tell
+    offset: float = 0.0
+    inverse: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     name: str
@@ -49,6 +59,7 @@ class View:
     mask: Path | None = None  # says which pixels to ignore
     turned: bool = False  # the calibration is of the image as its EXIF rotation shows it
     frame: int | None = None  # if `path` is a video
+    depth: DepthMap | None = None
     alpha_masks: bool = False  # the image's alpha says which pixels to ignore, and not which are transparent
     missing: bool = False  # the image is, or is unreadable; only a layout's `load` gives such views
 
@@ -82,6 +93,7 @@ class Scene:
     skipped: list[str] = field(default_factory=list)  # images that are missing or unreadable
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)  # in the files' coordinates, of the ones here
     calibration: Path | None = None  # the file that describes the lenses
+    poses_are_tracked: bool = False  # by a phone, say: nothing shows that a solver has adjusted them
     unplaced: int = 0  # photos that have no camera
     notes: list[str] = field(default_factory=list)  # sentences on what was repaired or left out
 

@@ -28,7 +28,8 @@ COPYING = 0.1  # share of the work
 
 def _run(job: dict[str, Any], folder: Path, report: Report) -> None:
     """In a temporary folder, which the worker removes if this process is killed."""
-    command, share = [sys.executable, "-P", str(Path(__file__).with_name("sfm_worker.py"))], [0.0]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("sfm_worker.py"))]
+    share = [0.0]
     with (folder / "errors").open("w+", errors="replace") as errors:
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors, "text": True}
         with (
@@ -111,7 +112,8 @@ def prepare(
 def triangulate(shots: list[tuple[Camera, Pixels]], report: Report = lambda share: None) -> tuple[Array, Array]:
     """Points that photos of one instant agree on, and their colours."""
     with tempfile.TemporaryDirectory() as folder:
-        images, cameras = Path(folder, "scene", "images"), {}
+        images = Path(folder, "scene", "images")
+        cameras = {}
         images.mkdir(parents=True)
         for number, (camera, pixels) in enumerate(shots):
             Image.fromarray(pixels).convert("RGB").save(images / (name := f"{number}.bmp"))

@@ -30,7 +30,9 @@ def report(share: float) -> None:
 def extract(job: dict[str, Any], until: float) -> int:
     """Returns the number of images."""
     options = {"max_image_size": LARGEST_SIDE, "sift": job["sift"]}
-    total, done, masked = sum(map(len, job["lenses"])), 0, set(job["masked"])
+    total = sum(map(len, job["lenses"]))
+    done = 0
+    masked = set(job["masked"])
     for names in job["lenses"]:
         # Pixels are square. Given two focal lengths, the solver sometimes settles on a stretched world.
         model = "RADIAL" if len(names) >= MANY else "SIMPLE_RADIAL"
@@ -48,7 +50,8 @@ def extract(job: dict[str, Any], until: float) -> int:
 
 def reconstruct(job: dict[str, Any]) -> None:
     """Writes the largest model."""
-    total, placed = extract(job, 0.25), count(2)
+    total = extract(job, 0.25)
+    placed = count(2)
     (pycolmap.match_sequential if total > EXHAUSTIVE else pycolmap.match_exhaustive)(DATABASE)
     report(0.5)
     options = {"min_model_size": min(10, total), "random_seed": 0}
@@ -66,8 +69,11 @@ def triangulate(job: dict[str, Any]) -> None:
     model = pycolmap.Reconstruction()
     with pycolmap.Database.open(DATABASE) as opened:
         for image in opened.read_all_images():
-            known, camera = job["cameras"][image.name], opened.read_camera(image.camera_id)
-            camera.model, camera.params, camera.has_prior_focal_length = "PINHOLE", known["intrinsics"], True
+            known = job["cameras"][image.name]
+            camera = opened.read_camera(image.camera_id)
+            camera.model = "PINHOLE"
+            camera.params = known["intrinsics"]
+            camera.has_prior_focal_length = True
             opened.update_camera(camera)
             model.add_camera_with_trivial_rig(camera)
             posed = pycolmap.Image(name=image.name, camera_id=image.camera_id, image_id=image.image_id)

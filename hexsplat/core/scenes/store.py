@@ -44,25 +44,25 @@ class Store:
                 found.append((file.stat(), file))
         return {file: status.st_size for status, file in sorted(found, key=lambda each: each[0].st_mtime_ns)}
 
-    def make_room(self, wanted: Collection[Path], size: int, limit: int) -> int:
+    def free_up(self, wanted: Collection[Path], size: int, limit: int) -> int:
         """Delete other files until the wanted ones, `size` bytes in all, will fit.
 
         Returns the most bytes that could be made to. If that is less than `size`, nothing has been deleted.
         """
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         others = self.contents()
-        room = max(min(limit, sum(others.values()) + shutil.disk_usage(self.folder).free - SPARED), 0)
+        space = max(min(limit, sum(others.values()) + shutil.disk_usage(self.folder).free - SPARED), 0)
         for file in wanted:
             if others.pop(file, None) is not None:
                 with suppress(FileNotFoundError):
                     os.utime(file)
-        excess = size + sum(others.values()) - room
+        excess = size + sum(others.values()) - space
         for file, length in others.items():
-            if excess <= 0 or size > room:
+            if excess <= 0 or size > space:
                 break
             file.unlink(missing_ok=True)
             excess -= length
-        return room
+        return space
 
     def write(self, file: Path, pixels: Pixels) -> None:
         try:

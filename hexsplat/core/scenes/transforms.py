@@ -3,6 +3,7 @@
 A frame's own values win over those at the top of the file.
 """
 
+from dataclasses import replace
 from functools import partial
 from math import pi, radians, tan
 from pathlib import Path, PurePosixPath
@@ -15,10 +16,12 @@ from ..errors import UserError
 from ..formats.documents import read_json, reading
 from ..formats.ply_tables import read_cloud
 from .files import reduction_of
-from .scene import SPLITS, Lens, Scene, View, instants
+from .scene import SPLITS, DepthMap, Lens, Scene, View, instants
 from .views import Views, check_count, radial_lens
 
 PERSPECTIVE = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL")
+SOLVER_KEYS = ("colmap_im_id", "applied_transform", "sharpness", "aabb_scale")  # nerfstudio's and instant-ngp's converters'
+MILLIMETRE = 1e-3
 OTHER_LENSES = ("latlong", "equirectangular", "orthographic", "ftheta_p0")
 
 
@@ -32,14 +35,18 @@ def load(folder: Path) -> Scene:
     if files[0].is_file():
         contents: list[Any] = [read_json(file) if file.is_file() else {"frames": []} for file in files]
         train, val, test = (_frames(*each, views) for each in zip(files, contents, strict=True))
-        name, file, content = "dnerf" if len(instants(train + val + test)) > 1 else "blender", files[0], contents[0]
+        name = "dnerf" if len(instants(train + val + test)) > 1 else "blender"
+        file = files[0]
+        content = contents[0]
     else:
-        name, content = "nerfstudio", read_json(file := folder / "transforms.json")
+        name = "nerfstudio"
+        content = read_json(file := folder / "transforms.json")
         train, val, test = _listed(file, content, _frames(file, content, views))
     with reading(str(file), "NeRF"):
         cloud = content.get("ply_file_path") and views.finder.find(folder, content["ply_file_path"])
     points, colours = read_cloud(cloud or None)
-    return Scene(folder, name, train, val, test, points, colours, calibration=file)
+    solved = name != "nerfstudio" or any(key in each for each in (content, *content["frames"][:1]) for key in SOLVER_KEYS)
+    return Scene(folder, name, train, val, test, points, colours, calibration=file, poses_are_tracked=not solved)
 
 
 def _key(name: str) -> PurePosixPath:
@@ -60,16 +67,27 @@ def _listed(file: Path, content: dict[str, Any], views: list[View]) -> list[list
 def _frames(file: Path, content: Any, views: Views) -> list[View]:
     with reading(str(file), "NeRF"):
         check_count(frames := content["frames"], file)
-        timed, made = any("time" in frame for frame in frames), []
+        timed = any("time" in frame for frame in frames)
+        made = []
     for number, frame in enumerate(frames, 1):
         with reading(f"Frame {number} of {file}", "NeRF"):
-            name, fields = frame["file_path"], {**content, **frame}
+            name = frame["file_path"]
+            fields = {**content, **frame}
             mask = views.finder.find(file.parent, frame["mask_path"]) if frame.get("mask_path") else None
             if frame.get("mask_path") and not mask:
                 raise UserError(f"The mask {frame['mask_path']} of frame {number} of {file} is missing.")
             time = float(frame["time"]) if timed else 0.0
-            made.append(views.make(file.parent, name, _pose(frame["transform_matrix"]), partial(_lens, fields), time, mask))
+            view = views.make(file.parent, name, _pose(frame["transform_matrix"]), partial(_lens, fields), time, mask)
+            depth = _depth_map(file, fields, views)
+            made.append(replace(view, depth=depth) if depth else view)
     return made
+
+
+def _depth_map(file: Path, fields: dict[str, Any], views: Views) -> DepthMap | None:
+    """nerfstudio's are in millimetres, and instant-ngp's in a unit that the file states. A frame may have lost its own."""
+    name = fields.get("depth_file_path") or (fields.get("integer_depth_scale") and fields.get("depth_path"))
+    path = views.finder.find(file.parent, name) if name else None
+    return DepthMap(path, float(fields.get("integer_depth_scale") or MILLIMETRE)) if path else None
 
 
 def _pose(rows: Any) -> Array:
@@ -95,7 +113,8 @@ def _focal(fields: dict[str, Any], axis: str, side: float) -> float | None:
 def _lens(fields: dict[str, Any], path: Path, width: int, height: int) -> Lens:
     named = PurePosixPath(fields["file_path"].replace("\\", "/")).parent.name.casefold()
     reduction = 1 if path.parent.name.casefold() == named else reduction_of(path.parent)  # only a reduced copy was found
-    wide, high = float(fields.get("w", width * reduction)), float(fields.get("h", height * reduction))
+    wide = float(fields.get("w", width * reduction))
+    high = float(fields.get("h", height * reduction))
     fx, fy = _focal(fields, "x", wide), _focal(fields, "y", high)
     if fx is None and fy is None:
         raise KeyError("camera_angle_x or fl_x")

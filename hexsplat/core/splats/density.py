@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..kernels.formulas.layout import COVER, PULL, SEEN, STRAIN
+from ..kernels.formulas.layout import ABSOLUTE_GRADIENT, CONTRIBUTION, GRADIENT, SEEN
 from ..settings import DensitySettings
 from .splats import Splats
 
@@ -23,7 +23,7 @@ def threshold(settings: DensitySettings, pixels: float, steps: float) -> float:
     A short run has no time to place many Gaussians, and small photos have no detail for them.
     """
     shortfall = USUAL_STEPS / steps * max(USUAL_SIDE / pixels**0.5, 1)
-    return settings.densify_above * float(np.clip(shortfall**settings.thrift, *THRIFT_RANGE))
+    return settings.densify_above * float(np.clip(shortfall**settings.threshold_power, *THRIFT_RANGE))
 
 
 def survivors(splats: Splats, statistics: Tensor, settings: DensitySettings, largest: float, steps: int) -> Tensor:
@@ -32,7 +32,9 @@ def survivors(splats: Splats, statistics: Tensor, settings: DensitySettings, lar
     The statistics are of this many `steps`, and `prune_cover` is a share of a picture.
     """
     keep = (splats.logits.sigmoid() >= settings.prune_opacity) & (splats.log_scales.amax(1).exp() <= largest)
-    keep &= (statistics[:, COVER] >= settings.prune_cover) | (statistics[:, SEEN] < min(ENOUGH_VIEWS, ENOUGH_SHARE * steps))
+    keep &= (statistics[:, CONTRIBUTION] >= settings.prune_cover) | (
+        statistics[:, SEEN] < min(ENOUGH_VIEWS, ENOUGH_SHARE * steps)
+    )
     kept = keep.nonzero()[:, 0] if keep.any() else torch.arange(len(splats), device=keep.device)
     if len(kept) > settings.cap:
         kept = kept[splats.logits[kept].topk(settings.cap).indices]
@@ -41,7 +43,10 @@ def survivors(splats: Splats, statistics: Tensor, settings: DensitySettings, lar
 
 def parents(splats: Splats, statistics: Tensor, kept: Tensor, settings: DensitySettings, forced: bool) -> Tensor:
     """Indices of the kept Gaussians that are to become two."""
-    need = (statistics[:, STRAIN if settings.densify_by == "strain" else PULL] / statistics[:, SEEN].clamp_min(1))[kept]
+    need = (
+        statistics[:, ABSOLUTE_GRADIENT if settings.densify_by == "absolute" else GRADIENT]
+        / statistics[:, SEEN].clamp_min(1)
+    )[kept]
     count = min(int((need >= settings.densify_above).sum()), ceil(settings.max_growth * len(kept)))
     if forced:
         count = max(count, ceil(FORCED_SHARE * len(kept)))

@@ -17,7 +17,8 @@ RAMP = ((0.10, 0.07, 0.30), (0.16, 0.45, 0.75), (0.25, 0.80, 0.55), (0.98, 0.85,
 
 def ramp(shares: Tensor) -> Tensor:
     """[..., 3] from dark blue at 0 to red at 1."""
-    stops, place = shares.new_tensor(RAMP), shares.nan_to_num().clamp(0, 1) * (len(RAMP) - 1.001)
+    stops = shares.new_tensor(RAMP)
+    place = shares.nan_to_num().clamp(0, 1) * (len(RAMP) - 1.001)
     return stops[place.long()].lerp(stops[place.long() + 1], place.frac()[..., None])
 
 

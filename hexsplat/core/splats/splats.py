@@ -1,25 +1,35 @@
 """A set of Gaussians as plain tensors, and as the table that the kernels read."""
 
 from dataclasses import dataclass, field
-from math import isqrt
+from math import isqrt, prod
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from ..kernels.formulas.layout import HARMONICS, LANES, LOG_SCALE, LOGIT, MEAN, PADDING, QUAT
+from ..attributes import COLUMNS, DECLARED, Attributes
+from ..errors import UserError
+from ..kernels.formulas.layout import HARMONICS, LANES, LOGIT, PADDING
 from ..memory import zeros
+from ..settings import MOST_GAUSSIANS
 
 ABSENT = -100.0  # the logit of a table's padding
 
 
+def _shaped(name: str, columns: Tensor) -> Tensor:
+    """An attribute, as a view of its columns [N, width]."""
+    shape = DECLARED[name]["shape"]
+    return columns.unflatten(1, shape) if shape else columns[:, 0]
+
+
+def _flat(part: Tensor) -> Tensor:
+    return part.reshape(len(part), prod(part.shape[1:]))
+
+
 @dataclass(frozen=True)
-class Splats:
-    means: Tensor  # [N, 3] world units
-    log_scales: Tensor  # [N, 3] exp() is one standard deviation
-    quats: Tensor  # [N, 4] wxyz, any length
-    logits: Tensor  # [N] sigmoid() is the opacity
-    harmonics: Tensor  # [N, (degree + 1)², 3] colour is 0.5 plus their weighted sum
+class Splats(Attributes):
+    """`Attributes` has the fields, with their shapes, units and activations."""
+
     _rows: Tensor | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -29,22 +39,52 @@ class Splats:
     def degree(self) -> int:
         return isqrt(self.harmonics.shape[1]) - 1
 
+    @property
+    def width(self) -> int:
+        """How many values each has."""
+        return HARMONICS + 3 * self.harmonics.shape[1]
+
+    def parts(self) -> tuple[Tensor, ...]:
+        return tuple(getattr(self, name) for name in DECLARED)
+
+    def check(self) -> None:
+        """Kernels check no bounds."""
+        if len(self) > MOST_GAUSSIANS:
+            raise UserError(f"There are {len(self):,} Gaussians; the limit is {MOST_GAUSSIANS:,}.")
+        for name, part in zip(DECLARED, self.parts(), strict=True):
+            allowed = {(len(self), *(k * k if side < 0 else side for side in DECLARED[name]["shape"])) for k in range(1, 5)}
+            if tuple(part.shape) not in allowed:
+                shapes = " or ".join(str(list(shape)) for shape in sorted(allowed))
+                raise UserError(f"{name} must be {shapes}, not {list(part.shape)}.")
+            if part.device != self.means.device:
+                raise UserError(f"{name} is on {part.device}, but means is on {self.means.device}.")
+
     @classmethod
     def of_rows(cls, rows: Tensor) -> Self:
         """Views into [N, values], whose columns are in a table's order."""
-        means, log_scales, quats = rows[:, MEAN:LOG_SCALE], rows[:, LOG_SCALE:QUAT], rows[:, QUAT:LOGIT]
-        splats = cls(means, log_scales, quats, rows[:, LOGIT], rows[:, HARMONICS:].unflatten(1, (-1, 3)))
+        splats = cls(*(_shaped(name, rows[:, columns]) for name, columns in COLUMNS.items()))
         object.__setattr__(splats, "_rows", rows)
         return splats
 
     def rows(self) -> Tensor:
         """[N, values]. If it was made by `of_rows`, and no part has been replaced, they are the very same."""
-        if self._rows is not None:
-            return self._rows
-        return torch.cat([self.means, self.log_scales, self.quats, self.logits[:, None], self.harmonics.flatten(1)], 1)
+        return torch.cat(list(map(_flat, self.parts())), 1) if self._rows is None else self._rows
 
-    def table(self) -> Tensor:
-        return hide_padding(table_of(self.rows()), len(self))
+    @classmethod
+    def of_table(cls, table: Tensor, count: int) -> Self:
+        """A copy, each attribute in one piece."""
+        return cls(*(_shaped(name, rows_of(table[:, columns], count)) for name, columns in COLUMNS.items()))
+
+    def table(self, out: Tensor | None = None) -> Tensor:
+        table = zeros((padded(len(self)) // LANES, self.width, LANES), self.means.device) if out is None else out
+        table[len(self) // LANES :] = 0
+        for part, columns in zip(self.parts(), COLUMNS.values(), strict=True):
+            _fill(table[:, columns], _flat(part))
+        return hide_padding(table, len(self))
+
+    @staticmethod
+    def harmonics_in(table: Tensor) -> int:
+        return (table.shape[1] - HARMONICS) // 3
 
 
 @dataclass(frozen=True)
@@ -63,14 +103,16 @@ def padded(count: int) -> int:
     return max(-(-count // PADDING), 1) * PADDING
 
 
+def _fill(table: Tensor, rows: Tensor) -> Tensor:
+    whole, rest = divmod(len(rows), LANES)
+    table[:whole] = rows[: whole * LANES].unflatten(0, (whole, LANES)).mT
+    table[whole : whole + 1, :, :rest] = rows[whole * LANES :].T
+    return table
+
+
 def table_of(rows: Tensor) -> Tensor:
     """[N, values] as [blocks, values, 16], padded with zeros."""
-    count, width = rows.shape
-    table = zeros((padded(count) // LANES, width, LANES), rows.device)
-    whole = count // LANES
-    table[:whole] = rows[: whole * LANES].unflatten(0, (whole, LANES)).mT
-    table[whole : whole + 1, :, : count % LANES] = rows[whole * LANES :].T
-    return table
+    return _fill(zeros((padded(len(rows)) // LANES, rows.shape[1], LANES), rows.device), rows)
 
 
 def hide_padding(table: Tensor, count: int) -> Tensor:

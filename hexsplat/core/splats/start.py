@@ -44,9 +44,16 @@ def with_points(
     return replace(scene, points=np.vstack([points, more[0]]), colours=np.vstack([colours, more[1]])), extent
 
 
-def first_splats(scene: Scene, extent: Extent, settings: Settings, frames: Frames, among: list[int]) -> Splats:
-    """On the scene's points, or at random where it has too few."""
-    random, points, colours = Clock(0, 0, settings.seed).random("start"), scene.points, scene.colours
+def first_splats(
+    scene: Scene, extent: Extent, settings: Settings, frames: Frames, among: list[int], with_depths: list[int]
+) -> Splats:
+    """On the scene's points and on the known depths of some views, or at random where those are too few."""
+    random = Clock(0, 0, settings.seed).random("start")
+    points = scene.points
+    colours = scene.colours
+    if with_depths:
+        more = points_at_depths(settings.random_points, frames, with_depths, random)
+        points, colours = np.vstack([points, more[0]]), np.vstack([colours, more[1]])
     if len(points) < FEWEST_POINTS:
         if settings.carve and frames.has_transparency:
             more = carved_points(extent, settings.random_points, frames, among, random)
@@ -71,6 +78,20 @@ def guessed_points(
             depths = ((known[inside] - camera.eye) @ camera.axes[2])[KDTree(pixels[inside]).query(places, NEIGHBOURS)[1]]
             points.append(np.array(list(map(camera.unproject, *places.T, np.quantile(depths, 0.75, 1)))))
             colours.append(photo.cpu().numpy()[*places.astype(int).T[::-1], :3] / 255)
+    return np.vstack(points), np.vstack(colours)
+
+
+def points_at_depths(count: int, frames: Frames, among: list[int], random: np.random.Generator) -> tuple[Array, Array]:
+    """Random pixels whose depth is known, in their colours."""
+    points, colours = [np.empty((0, 3))], [np.empty((0, 3))]
+    for index in (chosen := frames.readable(random.permutation(among)[:CARVING_VIEWS])):
+        camera, photo = frames.shot(index)
+        across, down, depths = frames.depths(index)[: count // len(chosen)].T.astype(float)
+        x, y = across * camera.width, down * camera.height
+        rgba = photo.cpu().numpy()[y.astype(int), x.astype(int)]
+        opaque = rgba[:, 3] == 255
+        points.append(np.reshape(list(map(camera.unproject, x[opaque], y[opaque], depths[opaque])), (-1, 3)))
+        colours.append(rgba[opaque, :3] / 255)
     return np.vstack(points), np.vstack(colours)
 
 

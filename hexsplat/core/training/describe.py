@@ -22,7 +22,13 @@ def describe(
         first = read_splats((files := splat_files_at(path))[0])
         if network := unread_motion(files[0]):
             tell(UNREAD_MOTION.format(network))
-        return {"gaussians": len(first.rows), "sh_degree": first.degree, "dropped": first.dropped, "frames": len(files)}
+        return {
+            "gaussians": len(first.rows),
+            "sh_degree": first.degree,
+            "dropped": first.dropped,
+            "frames": len(files),
+            "antialiased": bool(first.antialiasing),
+        }
     if kind == "run":
         record = Record.read(path)
         return {
@@ -46,6 +52,7 @@ def describe(
         "height": scene.train[0].camera.height,
         "points": len(scene.points),
         "masks": sum(view.mask is not None for view in scene.views),
+        "depth_maps": sum(view.depth is not None for view in scene.views),
         "without_camera": scene.unplaced,
         "skipped": len(scene.skipped),
         "skipped_images": scene.skipped,

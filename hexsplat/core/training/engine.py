@@ -41,7 +41,9 @@ class Engine:
         self._deliver = deliver
         self._commands: deque[Callable[[], object]] = deque()
         self._request: Request | None = None  # a slot: the newest wins
-        self._wake, self._closing, self._cancelled = Event(), Event(), Event()
+        self._wake = Event()
+        self._closing = Event()
+        self._cancelled = Event()
         self._tasks: deque[Task] = deque()
         self._thread = Thread(target=self._run, args=(source,), name="engine")
         self._thread.start()
@@ -132,12 +134,13 @@ class Engine:
         return Session(source, self._preparing, lambda warning: self.notices.append(Notice(warning)))
 
     def _begin(self, session: "Session") -> None:
-        from .painter import Painter  # noqa: PLC0415
+        from .presenter import Presenter  # noqa: PLC0415
 
-        self._session, self._pacer = session, Pacer()
-        self._painter = Painter(self._pacer, self._deliver)
+        self._session = session
+        self._pacer = Pacer()
+        self._presenter = Presenter(self._pacer, self._deliver)
         self._stop_at: int | None = None
-        self._chores: Iterator[None] | None = None
+        self._after_step: Iterator[None] | None = None
         self._training = self._stepped = self._painted = False
         self._set_training(bool(session.trainer))
 
@@ -169,9 +172,10 @@ class Engine:
     def _turn(self) -> None:
         """The most urgent piece of work, or a wait for some. Work that fails is not tried again."""
         playing = bool(self._request and self._request.playing)
-        stepping = bool(self._chores or self._training) and self._pacer.may_step(perf_counter(), playing)
+        stepping = bool(self._after_step or self._training) and self._pacer.may_step(perf_counter(), playing)
         # Playback asks for frames without end, so other work takes every second turn.
-        owed, self._painted = self._painted and playing and (stepping or self._tasks), False
+        owed = self._painted and playing and (stepping or self._tasks)
+        self._painted = False
         if self._commands:
             self._commands.popleft()()
         elif not owed and self._paint():
@@ -183,28 +187,31 @@ class Engine:
             else:
                 self._tasks.appendleft(replace(task, share=share))
         elif stepping:
-            training, chores, self._training, self._chores = self._training, self._chores, False, None
-            if not chores:
+            training = self._training
+            after_step = self._after_step
+            self._training = False
+            self._after_step = None
+            if not after_step:
                 self._step()
-            elif not next(chores, True):
-                self._chores = chores
+            elif not next(after_step, True):
+                self._after_step = after_step
             self._training = training and not self._must_stop()
         elif self._pacer.moving(perf_counter() - POLL):
             self._wake.wait(POLL)
         elif self._session.follow():
-            self._painter.outdate()
+            self._presenter.outdate()
         else:
             self._wake.wait(FOLLOW)
 
     def _paint(self) -> bool:
         if not (request := self._request):
             return False
-        if not self._painter.warm:
+        if not self._presenter.warm:
             self._announce(COMPILING)
         try:
-            return self._painter.paint(self._session.easel, request, self._training)
+            return self._presenter.paint(self._session.renderer, request, self._training)
         except Exception:
-            self._painter.give_up()
+            self._presenter.give_up()
             raise
 
     def _announce(self, doing: str, share: float | None = None) -> None:
@@ -233,16 +240,18 @@ class Engine:
         return True
 
     def _step(self) -> None:
-        trainer, start = self._trainer(), perf_counter()
+        trainer = self._trainer()
+        start = perf_counter()
         if not self._stepped:
             self._announce(COMPILING)
         trainer.step()
         self._pacer.stepped(now := perf_counter(), now - start)
-        self._stepped, self._chores = True, trainer.chores()
-        self._painter.outdate()
+        self._stepped = True
+        self._after_step = trainer.score_and_save()
+        self._presenter.outdate()
 
     def _changed(self, notice: str) -> None:
-        self._painter.outdate()
+        self._presenter.outdate()
         self.notices.append(Notice(notice))
 
     def _cancel(self) -> None:

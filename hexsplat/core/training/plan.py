@@ -46,7 +46,8 @@ class Plan:
             times = instants(found.train)
             extent = Extent.of_capture([view.camera for view in found.train], found.points, found.depths)
             extent = replace(extent, origin=found.origin)
-            record = Record(str(path.resolve()), settings.for_capture(len(times)), extent, times, bool(found.test))
+            settings = settings.for_capture(len(times), len(found.train) * found.poses_are_tracked)
+            record = Record(str(path.resolve()), settings, extent, times, bool(found.test))
             plan = cls(found, record, Roster.of(found), None, folder, device)
         if plan.out and plan.out != plan.source:
             if is_run(plan.out):

@@ -11,7 +11,8 @@ from safetensors import SafetensorError, safe_open
 from ..errors import UserError
 from ..scenes.extent import Extent
 from ..schedule import Clock
-from ..settings import PLAIN, Settings
+from ..settings import Settings
+from .migrations import migrated_settings
 
 RUN_FILE, PREVIOUS_FILE = "run.safetensors", "previous.safetensors"
 VERSION = 3
@@ -49,7 +50,8 @@ class Record:
             return replace(self, settings=settings)
         # The schedule goes back to where a run of that length would be, though not into a warm-up that had its time.
         spent = max(now / end for now, end in ((self.step, settings.steps), (self.train_seconds, settings.seconds)) if end)
-        progress, (first_step, _, first) = self.clock.progress, self.resumed
+        progress = self.clock.progress
+        first_step, _, first = self.resumed
         hurried = self.step - first_step < UNHURRIED * (progress - first) or progress == first
         resumed = min(progress, REOPENED, spent if hurried else max(spent, settings.warm_until))
         return replace(self, settings=settings, resumed=(self.step, self.train_seconds, resumed))
@@ -65,10 +67,8 @@ class Record:
             raise UserError(f"{file} is in format {version}, from a newer hexsplat; this one reads up to {VERSION}.")
         fields = json.loads(metadata["record"])
         try:
-            settings, extent = (
-                Settings(**(PLAIN if version == 1 else {}) | _tupled(fields["settings"])),
-                Extent(**_tupled(fields["extent"])),
-            )
+            settings = Settings(**migrated_settings(version, _tupled(fields["settings"])))
+            extent = Extent(**_tupled(fields["extent"]))
         except UserError as error:
             raise ValueError(str(error).rstrip(".")) from None
         return cls(**fields | {"resumed": tuple(fields["resumed"]), "settings": settings, "extent": extent})

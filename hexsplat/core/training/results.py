@@ -11,11 +11,13 @@ from statistics import fmean
 
 import numpy as np
 
+from ..camera import Camera
 from ..crop import Crop, cube_from_world
 from ..errors import UserError
 from ..formats.atomic import make_way
 from ..formats.pictures import sequence
 from ..formats.ply_tables import write_cloud
+from ..formats.rows import Stored
 from ..formats.splat_files import WRITERS, ending_of, write_splats
 from ..path import CameraPath
 from ..scenes.frames import Frames
@@ -27,6 +29,7 @@ from .session import Session
 
 Work = Generator[float, None, None]
 SIZE_OVER_PLY = {".ply": 1, ".compressed.ply": 0.25, ".splat": 0.13, ".spz": 0.12}  # about, at degree 3
+USUAL_CAMERAS = 12
 BATCH = 16  # photos decoded at a time for scoring
 
 
@@ -57,7 +60,7 @@ def evaluate(
         frames.load()
         lost.update(frames.damaged.values())
         for index, view in enumerate(frames.views):
-            if score := score_view(session.kernels, session.model, frames, index, session.easel.background):
+            if score := score_view(session.kernels, session.model, frames, index, session.renderer.background):
                 scores.append(score)
             elif index not in frames.damaged:
                 masked.append(view.name)
@@ -75,11 +78,11 @@ def evaluate(
 
 def draw_each(session: Session, requests: Sequence[Request], take: Callable[[Frame], object]) -> Work:
     for done, request in enumerate(requests):
-        easel = session.easel
-        for picture in easel.bands(request, request.camera):  # noqa: B007 - the last one is whole
-            if easel.model.by_rays:
+        renderer = session.renderer
+        for picture in renderer.bands(request, request.camera):  # noqa: B007 - the last one is whole
+            if renderer.model.by_rays:
                 yield done / len(requests)
-        take(easel.frame(request, picture))
+        take(renderer.frame(request, picture))
         yield (done + 1) / len(requests)
 
 
@@ -113,6 +116,16 @@ def _rows(session: Session, time: float, crop: Crop | None) -> tuple[np.ndarray,
     return rows.cpu().numpy(), isinstance(contents, Cloud)
 
 
+def _usual_cameras(session: Session) -> list[Camera]:
+    """Some that it was trained from or, if none are known, the first view."""
+    extent = session.model.extent
+    if not session.cameras:
+        return [Camera.looking_at(extent.eye, extent.focus, extent.up, extent.fov, 1920, 1080)]
+    views = session.cameras.train
+    downscale = session.record.settings.downscale if session.record else 1
+    return [view.camera.reduced(downscale) for view in views[:: len(views) // USUAL_CAMERAS + 1]]
+
+
 def export(session: Session, file: Path | str, time: float = 0.0, crop: Crop | None = None, overwrite: bool = False) -> Work:
     file = Path(file)
     if not 0 <= time <= 1:
@@ -120,9 +133,10 @@ def export(session: Session, file: Path | str, time: float = 0.0, crop: Crop | N
     if file.is_dir():
         raise UserError(f"{file} is a folder; name a file, or give --frames.")
     make_way(file, "", overwrite)
-    (rows, is_cloud), origin = _rows(session, time, crop), np.array(session.model.extent.origin)
+    rows, is_cloud = _rows(session, time, crop)
+    origin = np.array(session.model.extent.origin)
     if not is_cloud:
-        write_splats(file, rows, origin, session.tell)
+        write_splats(file, Stored(rows, session.model.antialiasing, origin), session.tell, _usual_cameras(session))
     elif ending_of(file) == ".ply":
         write_cloud(file, rows[:, :3] + origin if origin.any() else rows[:, :3], rows[:, 3:])
     else:
@@ -141,8 +155,8 @@ def export_frames(
 ) -> Work:
     """`count` files, evenly spaced from time 0 to time 1, in the format that the folder's name ends in, or else PLY."""
     folder = Path(folder)
-    if (ending := ending_of(folder) or ".ply") not in (".ply", *WRITERS):
-        raise UserError(f"Frames cannot be written as {ending}, but only as .ply, {', '.join(WRITERS)}.")
+    if (ending := ending_of(folder) or ".ply") not in WRITERS:
+        raise UserError(f"Frames cannot be written as {ending}, but only as {', '.join(WRITERS)}.")
     if folder.is_file():
         raise UserError(f"{folder} is a file, and frames are written into a folder.")
     if not 1 <= count <= 100_000:

@@ -22,11 +22,12 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save, save_file
 from torch import Tensor
 
+from ..distributed import ProcessGroup
 from ..errors import UserError
 from ..kernels import Kernels
 from ..methods import Method, restore
-from ..team import Team
 from .history import History
+from .migrations import migrated_tensors
 from .record import PREVIOUS_FILE, RUN_FILE, Record, already_a_run, is_run, read_newest
 from .roster import Roster
 
@@ -51,7 +52,7 @@ class Run:
             tensors = {name: torch.tensor(opened.get_tensor(name)) for name in opened.keys()}  # noqa: SIM118
             if _checksum(opened.metadata()["record"], tensors) != opened.metadata()["checksum"]:
                 raise ValueError("its checksum is wrong")
-            return cls(record, tensors)
+            return cls(record, migrated_tensors(int(opened.metadata()["version"]), tensors))
 
         run, warning = read_newest(Path(folder), checked)
         return replace(run, warning=warning)
@@ -63,12 +64,12 @@ class Run:
         return cls(record, model.state() | {name: torch.from_numpy(array) for name, array in arrays.items()})
 
     @classmethod
-    def of_leader(cls, team: Team, make: Callable[[], "Run"]) -> Self:
-        """What `make`, which only the leader calls, gives there."""
+    def broadcast(cls, process_group: ProcessGroup, make: Callable[[], "Run"]) -> Self:
+        """What `make`, which only rank 0 calls, gives there."""
         made = cache(make)
-        metadata = json.loads(team.from_leader(lambda: json.dumps(made().record.metadata()).encode()))
-        tensors = load(team.from_leader(lambda: save(made().on_host())))
-        return cls(Record.of_metadata(metadata, Path("The leader's run")), {k: v.clone() for k, v in tensors.items()})
+        metadata = json.loads(process_group.broadcast(lambda: json.dumps(made().record.metadata()).encode()))
+        tensors = load(process_group.broadcast(lambda: save(made().on_host())))
+        return cls(Record.of_metadata(metadata, Path("rank 0's run")), {k: v.clone() for k, v in tensors.items()})
 
     def on_host(self) -> dict[str, Tensor]:
         return {name: tensor.cpu().contiguous() for name, tensor in self.tensors.items()}
@@ -114,8 +115,10 @@ class RunFolder:
         return self._writer.submit(self._write, run)
 
     def _write(self, run: Run) -> None:
-        tensors, metadata = run.on_host(), run.record.metadata()
-        file, partial = self.path / RUN_FILE, self.path / f"{RUN_FILE}.partial"
+        tensors = run.on_host()
+        metadata = run.record.metadata()
+        file = self.path / RUN_FILE
+        partial = self.path / f"{RUN_FILE}.partial"
         try:
             save_file(tensors, partial, metadata | {"checksum": _checksum(metadata["record"], tensors)})
             partial.chmod(self.path.stat().st_mode & 0o666)  # it is made private, and others may be following the run

@@ -8,7 +8,7 @@ from ..camera import Camera
 from ..kernels import Kernels, loss_terms
 from ..methods import Model
 from ..scenes.frames import Frames, heeded
-from ..splats.rasterizer import Colour
+from ..splats.picture import Colour
 
 LATTICE = 6400  # pixels
 BEST_PSNR = 100.0  # what equal pictures score

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
+from ..distributed import ProcessGroup
 from ..errors import UserError, sentence_of
 from ..formats.splat_files import splat_files_at, unread_motion
 from ..kernels import Kernels
@@ -17,12 +18,11 @@ from ..scenes.inria import inria_views
 from ..scenes.scene import Scene
 from ..scenes.sfm import prepare
 from ..settings import BACKGROUNDS, Settings
-from ..team import Team
-from .drawing import Easel
 from .history import History
 from .messages import UNREAD_MOTION, Status
 from .plan import Source, pointed
 from .record import RUN_FILE, Record
+from .renderer import Renderer
 from .roster import Roster
 from .runs import Run, new_folder
 from .trainer import Trainer
@@ -37,22 +37,28 @@ class Session:
         source: Source,
         report: Callable[[str, float], None] = lambda doing, share: None,
         tell: Callable[[str], None] = lambda warning: None,
-        team: Team | None = None,
+        process_group: ProcessGroup | None = None,
     ) -> None:
         """A scene gets its trainer at once. A run or a file is only read, so it needs neither its scene nor a lock."""
-        self.source, self.kernels, self._report, self.tell = source, Kernels(source.device, team=team), report, tell
+        self.source = source
+        self.kernels = Kernels(source.device, process_group=process_group)
+        self._report = report
+        self.tell = tell
         self.device_name = name_of(self.kernels.device)
         if source.device == "auto" and (cause := obstacle()):
             tell(f"The CPU is used, because {cause}.")
         self.trainer: Trainer | None = None
         self.cameras: Scene | None = None  # the views without their photos
         self._record: Record | None = None
-        self._easel: Easel | None = None
-        self._history, self._stamp, kind = History(), 0, source.kind()
+        self._renderer: Renderer | None = None
+        self._history = History()
+        self._stamp = 0
+        kind = source.kind()
         if kind == "run":
             self._read_run()
         elif kind == "splats":
-            files, views = splat_files_at(source.path), inria_views(source.path)
+            files = splat_files_at(source.path)
+            views = inria_views(source.path)
             self.cameras = Scene(source.path, "cameras", views) if views else None
             self._model = Replay(self.kernels, files, [view.camera for view in views], source.flip)
             if network := unread_motion(files[0]):
@@ -119,11 +125,11 @@ class Session:
         return self.trainer.record if self.trainer else self._record
 
     @property
-    def easel(self) -> Easel:
-        if not self._easel or self._easel.model is not self.model:
+    def renderer(self) -> Renderer:
+        if not self._renderer or self._renderer.model is not self.model:
             settings = self.record.settings if self.record else Settings(background="black")
-            self._easel = Easel(self.kernels, self.model, BACKGROUNDS[settings.background], settings.downscale)
-        return self._easel
+            self._renderer = Renderer(self.kernels, self.model, BACKGROUNDS[settings.background], settings.downscale)
+        return self._renderer
 
     def scene(self) -> Scene | None:
         """A run's views with their photos, or the cameras of a splat file."""

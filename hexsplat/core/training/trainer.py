@@ -13,6 +13,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from .. import methods
+from ..distributed import ProcessGroupError
 from ..errors import UnsavedError, UserError
 from ..kernels import Kernels
 from ..memory import free_bytes, is_out_of_memory, megabytes_used
@@ -22,7 +23,6 @@ from ..scenes.frames import Frames
 from ..scenes.scene import skipped_warning
 from ..schedule import Clock
 from ..settings import BACKGROUNDS, MOST_GAUSSIANS, text_of
-from ..team import TeamError
 from .history import EVENTS, History
 from .messages import COMPILING
 from .plan import Plan
@@ -50,43 +50,64 @@ class Trainer:
     ) -> None:
         """`report` hears how the preparation is going, and `tell` whatever goes wrong without stopping the training.
 
-        Each process of the kernels' team makes the same calls. Only the leader has a `folder`, and scores and saves.
+        Each process of the kernels' process group makes the same calls. Only rank 0 has a `folder`, and scores and saves.
         """
         self.kernels = kernels = kernels or Kernels(plan.device)
-        self.record, self.scene, self.history, self._tell = plan.record, plan.scene, History(), tell
-        self._team, settings, free = kernels.team, plan.record.settings, free_bytes(kernels.device)
+        self.record = plan.record
+        self.scene = plan.scene
+        self.history = History()
+        self._tell = tell
+        self._group = kernels.process_group
+        settings = plan.record.settings
+        free = free_bytes(kernels.device)
         self._losses: list[float] = []
-        self._rejected, self._warm, self._damaged = 0, False, set(plan.scene.skipped)
+        self._rejected = 0
+        self._warm = False
+        self._damaged = set(plan.scene.skipped)
         self._saving: Future[None] | None = None
         self._roster = plan.roster.arrays()
         self._whole = True  # no step has been left half done
-        for note in filter(None, (*plan.scene.notes, skipped_warning(plan.scene.skipped))) if self._team.leads else ():
+        for note in filter(None, (*plan.scene.notes, skipped_warning(plan.scene.skipped))) if self._group.is_main else ():
             tell(note)
 
-        budget, loading = Budget.of(kernels.device, settings, self._team.on_this_machine), partial(report, "Loading photos")
-        self._frames = Frames(plan.scene.train, settings.downscale, kernels.device, loading, budget, self._team)
+        budget = Budget.of(kernels.device, settings, self._group.on_this_machine)
+        loading = partial(report, "Loading photos")
+        self._frames = Frames(
+            plan.scene.train,
+            settings.downscale,
+            kernels.device,
+            loading,
+            budget,
+            self._group,
+            (plan.scene.points, plan.scene.colours),
+        )
         if settings.seconds:  # decoding would take from the time that the schedule is fitted into
             self._frames.load()
         if not settings.max_gaussians:
-            sharing = self._team.on_this_machine if kernels.device.type == "cpu" else 1
-            room = free / sharing - self._frames.cache.pixels.nbytes
-            self.record = self.record.continued(max_gaussians=min(max(int(room / GROWTH_BYTES), FEWEST_CAP), MOST_GAUSSIANS))
+            sharing = self._group.on_this_machine if kernels.device.type == "cpu" else 1
+            space = free / sharing - self._frames.cache.pixels.nbytes
+            self.record = self.record.continued(
+                max_gaussians=min(max(int(space / GROWTH_BYTES), FEWEST_CAP), MOST_GAUSSIANS)
+            )
         with ExitStack() as held:
             held.callback(self._frames.close)
-            if self._team.leads:
-                self._lead(plan, report, held)
-            if self._team.size > 1:
-                run = Run.of_leader(self._team, self._run)
-                self.record, self.model = run.record, run.model(kernels)
-            self._frames.fill()
+            if self._group.is_main:
+                self._open_run(plan, report, held)
+            if self._group.size > 1:
+                run = Run.broadcast(self._group, self._run)
+                self.record = run.record
+                self.model = run.model(kernels)
+            self._frames.loader.fill()
             if kernels.device.type == "cuda":
                 report(COMPILING, 0)
                 compile_kernels(self.record.extent, self.record.settings, self._frames)
             self._held = held.pop_all()
 
-    def _lead(self, plan: Plan, report: Callable[[str, float], None], held: ExitStack) -> None:
+    def _open_run(self, plan: Plan, report: Callable[[str, float], None], held: ExitStack) -> None:
         """Make or restore the model, and take the run's folder."""
-        kernels, settings, pool = self.kernels, self.record.settings, plan.scene.test or plan.scene.train
+        kernels = self.kernels
+        settings = self.record.settings
+        pool = plan.scene.test or plan.scene.train
         self._watched = Frames(pool[:: -(-len(pool) // WATCHED_VIEWS)], settings.downscale, kernels.device)
         self._watched.readable()
         if not plan.source:
@@ -111,7 +132,8 @@ class Trainer:
         self.record = replace(
             self.record, step=run.record.step, train_seconds=run.record.train_seconds, gaussians=run.record.gaussians
         )
-        self.model, self.history = replace(run, record=self.record).model(self.kernels), run.history()
+        self.model = replace(run, record=self.record).model(self.kernels)
+        self.history = run.history()
         self._rewind_from(run.record)
 
     def _rewind_from(self, before: Record) -> None:
@@ -123,7 +145,7 @@ class Trainer:
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
         usable = self._whole or isinstance(error, UserError | KeyboardInterrupt)
-        self.close(save=usable and not isinstance(error, TeamError))
+        self.close(save=usable and not isinstance(error, ProcessGroupError))
 
     def close(self, save: bool = True) -> None:
         """If the run's folder fails, it is saved elsewhere and the error says where. Failing that it stays open."""
@@ -142,23 +164,26 @@ class Trainer:
         return self.record.clock.progress >= 1
 
     def summary(self) -> str:
-        record, scores = self.record, self.history.scores
+        record = self.record
+        scores = self.history.scores
         count = f", {record.gaussians:,} Gaussians" if record.gaussians else ""
         score = f", {scores[-1][1]:.2f} dB on {'test' if record.has_test else 'training'} views" if scores else ""
         return f"step {record.step:,}, {record.train_seconds:.0f} s{count}{score}"
 
     def step(self) -> None:
-        start, clock = perf_counter(), self.record.clock
+        start = perf_counter()
+        clock = self.record.clock
         self._whole = False
-        loss = self._learn(clock)
+        loss = self._advance(clock)
         self._whole = True
         # The first step of a process compiles or loads the kernels, which is not training.
-        seconds = self.record.train_seconds + self._team.most(perf_counter() - start if self._warm else 0)
+        seconds = self.record.train_seconds + self._group.most(perf_counter() - start if self._warm else 0)
         self.record = replace(self.record, step=clock.step + 1, train_seconds=seconds, gaussians=self.model.count)
-        self._warm, self._rejected = True, 0 if isfinite(loss) else self._rejected + 1
+        self._warm = True
+        self._rejected = 0 if isfinite(loss) else self._rejected + 1
         if self._rejected == MOST_REJECTED:
             self._rejected = 0
-            if self._team.leads:
+            if self._group.is_main:
                 self._await_save()
                 self._restore(self.folder.path)
             raise UserError(
@@ -167,16 +192,17 @@ class Trainer:
         self._losses += [loss] * isfinite(loss)
         if self._losses and (self.record.step % LOG_EVERY == 0 or self.finished):
             self.history.training.append(
-                [self.record.step, seconds, fmean(self._losses), self.model.gauge, megabytes_used(self.kernels.device)]
+                [self.record.step, seconds, fmean(self._losses), self.model.workload, megabytes_used(self.kernels.device)]
             )
             self._losses.clear()
 
-    def _learn(self, clock: Clock) -> float:
-        count, settings = self.model.count, self.record.settings
+    def _advance(self, clock: Clock) -> float:
+        count = self.model.count
+        settings = self.record.settings
         if (
             clock.step % LOG_EVERY == 0
             and count < settings.cap
-            and self._team.most(free_bytes(self.kernels.device) < GROWTH_BYTES * count)
+            and self._group.most(free_bytes(self.kernels.device) < GROWTH_BYTES * count)
         ):
             self.record = self.record.continued(max_gaussians=count)
             self.model.cap(count)  # `change` would copy the model
@@ -185,7 +211,7 @@ class Trainer:
             for name in self.model.maintain(self._frames, clock):
                 if name != "densify":  # dozens of rounds would bury the other events
                     self._note(name)
-            return self.model.learn(self._frames, clock)
+            return self.model.step(self._frames, clock)
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
@@ -206,8 +232,10 @@ class Trainer:
 
     def change(self, **chosen: Any) -> str:
         """Go on with other settings."""
-        before, record = self.record, self.record.continued(**chosen)
-        self.model, self.record = Run(record, self.model.state()).model(self.kernels), record
+        before = self.record
+        record = self.record.continued(**chosen)
+        self.model = Run(record, self.model.state()).model(self.kernels)
+        self.record = record
         self._rewind_from(before)
         self._note("change settings")
         return f"Set {', '.join(f'{name} to {text_of(value)}'.replace('_', ' ') for name, value in chosen.items())}."
@@ -215,16 +243,17 @@ class Trainer:
     def _note(self, event: str) -> None:
         self.history.events.append([self.record.step, EVENTS.index(event)])
 
-    def chores(self) -> Iterator[None]:
+    def score_and_save(self) -> Iterator[None]:
         """Scoring and saving, if they are due. Yields between pieces of the work."""
-        found = {*self._frames.damaged.copy().values(), *(self._watched.damaged.values() if self._team.leads else ())}
+        found = {*self._frames.damaged.copy().values(), *(self._watched.damaged.values() if self._group.is_main else ())}
         if fresh := found - self._damaged:
             self._damaged |= fresh
             self._tell(skipped_warning(fresh))
-        if not self._team.leads:
+        if not self._group.is_main:
             return
         if (period := self.record.clock.periods(SCORE_EVERY)) != self._scored:
-            self._scored, scores = period, []
+            self._scored = period
+            scores = []
             background = BACKGROUNDS[self.record.settings.background]
             for index in self._watched.readable():
                 scores.append(quick_psnr(self.kernels, self.model, self._watched, index, background))
@@ -243,9 +272,9 @@ class Trainer:
 
     def train(self, until: Callable[[], bool] = lambda: False) -> None:
         """Step until the run is finished or `until`, asked before each step, says to stop."""
-        while not self.finished and not self._team.most(bool(until())):
+        while not self.finished and not self._group.most(bool(until())):
             self.step()
-            for _ in self.chores():
+            for _ in self.score_and_save():
                 pass
 
     def _start_save(self) -> Future[None]:
@@ -264,12 +293,13 @@ class Trainer:
         raise UnsavedError("There is too little free memory to save the run.", self.close)
 
     def _await_save(self) -> None:
-        """A timed save that failed is told and tried again later: the disk may have room by then."""
-        saving, self._saving = self._saving, None
+        """A timed save that failed is told and tried again later: the disk may have space by then."""
+        saving = self._saving
+        self._saving = None
         if saving and (error := saving.exception()):
             self._tell(str(error))
 
     def save(self) -> None:
-        if self._team.leads:
+        if self._group.is_main:
             self._await_save()
             self._start_save().result()

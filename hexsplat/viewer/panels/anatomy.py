@@ -22,12 +22,14 @@ NAMES = (("XY", "XZ", "YZ"), ("ZT", "YT", "XT"))  # a pair to a column
 
 class AnatomyPanel:
     def __init__(self, state: State, ui: Widgets) -> None:
-        self._state, self._px = state, ui.px
+        self._state = state
+        self._px = ui.px
         self.anatomy: Anatomy | None = None
         self._asked: Future[Anatomy] | None = None
         self._asked_for: object = None
         self._asked_at = 0.0
-        self.axis, self.place = "Z", 0.5
+        self.axis = "Z"
+        self.place = 0.5
         self._sliced: object = None
         ui.every_frame(self._ask)
         with ui.shown(lambda: self.anatomy and self.anatomy.planes):
@@ -55,7 +57,8 @@ class AnatomyPanel:
 
     def _caption(self) -> str:
         assert self.anatomy
-        status, occupied = self._state.status, self.anatomy.occupied
+        status = self._state.status
+        occupied = self.anatomy.occupied
         rows = status.history.training
         skipped = f" Rays skip {rows[-1][3]:.1%} of their samples." if rows and not status.gaussians else ""
         return f"{self._share:.1%} of {'×'.join(map(str, occupied.shape))} cells hold something at some time.{skipped}"
@@ -74,8 +77,9 @@ class AnatomyPanel:
             and version != self._asked_for
             and (not status.training or monotonic() - self._asked_at > REFRESH)
         ):
-            self._asked_for, self._asked_at = version, monotonic()
-            self._asked = self._state.engine.call(lambda session: session.easel.anatomy())
+            self._asked_for = version
+            self._asked_at = monotonic()
+            self._asked = self._state.engine.call(lambda session: session.renderer.anatomy())
 
     def _show_planes(self, planes: dict[str, np.ndarray]) -> None:
         side, pitch = self._px(TILE), self._px(TILE + GAP)
@@ -88,7 +92,10 @@ class AnatomyPanel:
     def _show_slice(self) -> None:
         assert self.anatomy
         if self._sliced != (sliced := (id(self.anatomy), self.axis, self.place)):
-            self._sliced, occupied, axis, side = sliced, self.anatomy.occupied, "XYZ".index(self.axis), self._px(SLICE)
+            self._sliced = sliced
+            occupied = self.anatomy.occupied
+            axis = "XYZ".index(self.axis)
+            side = self._px(SLICE)
             cut = occupied.take(round(self.place * (occupied.shape[axis] - 1)), axis).T[::-1]
             picture = Image.fromarray(np.where(cut[..., None], (*ACCENT, 255), (*BACKDROP, 255)).astype(np.uint8))
             self._slice.show(np.asarray(picture.resize((side, side), Image.Resampling.NEAREST)), (0, 0), (side, side))

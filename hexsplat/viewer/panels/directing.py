@@ -43,7 +43,8 @@ def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
 
     def load(file: Path) -> None:
         director.put(path := read_path(file).moved(np.negative(origin())), 0)
-        state.crop, state.cropping = path.crop or state.crop, bool(path.crop)
+        state.crop = path.crop or state.crop
+        state.cropping = bool(path.crop)
         state.overlays.add("path")
         state.notices.append(Notice(f"Loaded {path.count:,} frames from {file}."))
 

@@ -29,9 +29,11 @@ def _results() -> Any:
 
 class Exports:
     def __init__(self, state: State, dialogs: Dialogs) -> None:
-        self._state, self._dialogs = state, dialogs
+        self._state = state
+        self._dialogs = dialogs
         self.size: tuple[int, int] | None = None  # of screenshots; None is the viewport's
-        self.transparent, self.overlays = False, True
+        self.transparent = False
+        self.overlays = True
         self.frames: int | None = None  # None is the number of instants
 
     def _start(self, label: str, done: str, name: str, *arguments: Any) -> None:
@@ -63,7 +65,8 @@ class Exports:
         )
 
     def build(self, ui: Widgets) -> None:
-        state, save_as = self._state, self._dialogs.save_as
+        state = self._state
+        save_as = self._dialogs.save_as
 
         def set_size(size: tuple[int, int] | None) -> None:
             check_size(*size or state.size)
@@ -132,9 +135,11 @@ class Exports:
                 ui.field("frame count", lambda: str(frames()), set_frames, int)
 
             def many() -> None:
-                size, title = _results().frames_size, "Export a folder of frames"
+                size = _results().frames_size
+                title = "Export a folder of frames"
                 save_as(title, "frames", partial(splats, "export_frames", frames), f"{NUMBERED_SPLATS}.*")
-                crop, count = state.crop if state.cropping else None, frames()
+                crop = state.crop if state.cropping else None
+                count = frames()
                 self._dialogs.retitle(
                     state.engine.call(lambda session: f"{title}: about {size(session, count, crop) / 1e6:,.1f} MB")
                 )

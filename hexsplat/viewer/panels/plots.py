@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import dearpygui.dearpygui as dpg
 import numpy as np
 
-from hexsplat.core.training.history import EVENTS, GAUGE, LOSS, MEMORY, SECONDS, STEP, History
+from hexsplat.core.training.history import EVENTS, LOSS, MEMORY, SECONDS, STEP, WORKLOAD, History
 from hexsplat.core.training.record import Record
 
 from ..state import State
@@ -42,7 +42,7 @@ CURVES = {
     ),
     "count": Curve(
         lambda record: "Gaussians" if record.gaussians else "Share of samples skipped",
-        lambda history: _column(history.training, GAUGE),
+        lambda history: _column(history.training, WORKLOAD),
         lambda value: f"{value:,.0f}" if value >= 1 else f"{value:.1%}",
     ),
     "pace": Curve(lambda record: "Steps a second", _speeds, "{:.1f}".format),
@@ -52,7 +52,9 @@ CURVES = {
 
 class Plot:
     def __init__(self, state: State, ui: Widgets, tag: str, height: Callable[[], int]) -> None:
-        self._state, self._tag, self._height = state, tag, height
+        self._state = state
+        self._tag = tag
+        self._height = height
         self._shown: object = None
         with dpg.group(horizontal=True):
             dpg.add_text(tag=f"{tag} title", color=FAINT)
@@ -69,20 +71,28 @@ class Plot:
         ui.every_frame(self._update)
 
     def _update(self) -> None:
-        tag, curve, history, record = self._tag, CURVES[self._tag], self._state.status.history, self._state.status.record
+        tag = self._tag
+        curve = CURVES[self._tag]
+        history = self._state.status.history
+        record = self._state.status.record
         dpg.configure_item(f"{tag} plot", height=self._height())
         if not record or self._shown == (shown := (history, *map(len, vars(history).values()))):
             return
-        self._shown, points, events = shown, curve.points(history), history.events[-200:]
+        self._shown = shown
+        points = curve.points(history)
+        events = history.events[-200:]
         points = points[np.isfinite(points[:, 1]) & ((points[:, 1] > 0) | (tag != "loss"))]
         dpg.set_value(f"{tag} title", curve.title(record))
         dpg.set_value(f"{tag} value", curve.form(points[-1, 1]) if len(points) else "")
         if len(points):
             starts = np.arange(0, len(points), len(points) // MOST_POINTS + 1)
             points = np.add.reduceat(points, starts) / np.diff(starts, append=len(points))[:, None]
-            low, high = points[:, 1].min(), points[:, 1].max()
-            room = 0.08 * (high - low) or 0.1 * abs(high) or 1
-            dpg.set_axis_limits(f"{tag} axis", *((0.8 * low, 1.25 * high) if tag == "loss" else (low - room, high + room)))
+            low = points[:, 1].min()
+            high = points[:, 1].max()
+            margin = 0.08 * (high - low) or 0.1 * abs(high) or 1
+            dpg.set_axis_limits(
+                f"{tag} axis", *((0.8 * low, 1.25 * high) if tag == "loss" else (low - margin, high + margin))
+            )
         dpg.set_value(tag, points.T.tolist())
         dpg.set_value(f"{tag} events", [[step for step, _ in events]])
         story = (f"step {step:,.0f}: {EVENTS[int(event)]}" for step, event in events[-12:])

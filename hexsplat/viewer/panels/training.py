@@ -34,7 +34,9 @@ def toggle_training(state: State) -> None:
 
 def progress_text(status: Status) -> str:
     assert status.record
-    record, speed, left = status.record, status.history.speed(), []
+    record = status.record
+    speed = status.history.speed()
+    left = []
     if record.settings.seconds:
         left.append(record.settings.seconds - record.train_seconds)
     if record.settings.steps and speed:
@@ -100,9 +102,9 @@ def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
             dpg.add_theme_color(dpg.mvPlotCol_Line, (255, 170, 60, 90), category=dpg.mvThemeCat_Plots)
 
         def height() -> int:
-            """All five if there is room; else three, with the others a scroll away."""
-            room = dpg.get_viewport_client_height() - ui.px(ABOVE_PLOTS + 30)
-            return int(max(room // (5 if room > ui.px(5 * 145) else 3) - ui.px(PLOT_TITLE), ui.px(80)))
+            """All five if there is space; else three, with the others a scroll away."""
+            space = dpg.get_viewport_client_height() - ui.px(ABOVE_PLOTS + 30)
+            return int(max(space // (5 if space > ui.px(5 * 145) else 3) - ui.px(PLOT_TITLE), ui.px(80)))
 
         for tag in CURVES:
             Plot(state, ui, tag, height)

@@ -20,7 +20,8 @@ NAMES = 176
 
 
 def _setting(state: State, ui: Widgets, declared: Field[Any]) -> None:
-    name, tag = declared.name, f"setting {declared.name}"
+    name = declared.name
+    tag = f"setting {declared.name}"
 
     def value() -> Any:
         return getattr(state.status.record and state.status.record.settings, name, None)

@@ -41,10 +41,8 @@ def build(state: State, ui: Widgets, frame: Callable[[], Frame | None]) -> None:
         with dpg.group(horizontal=True):
             for name in names:
                 with ui.shown(applies.get(name, lambda: True)):
-                    shown, toggle = (
-                        partial(state.overlays.__contains__, name),
-                        partial(lambda name, _: state.toggle_overlay(name), name),
-                    )
+                    shown = partial(state.overlays.__contains__, name)
+                    toggle = partial(lambda name, _: state.toggle_overlay(name), name)
                     ui.checkbox(name, name.capitalize(), OVERLAYS[name], shown, toggle)
     _camera(state, ui)
     with ui.shown(lambda: state.views):
@@ -83,7 +81,8 @@ def _camera(state: State, ui: Widgets) -> None:
 
 def _photos(state: State, ui: Widgets, frame: Callable[[], Frame | None]) -> None:
     def caption() -> str:
-        scene, shown = state.status.scene, frame()
+        scene = state.status.scene
+        shown = frame()
         assert scene and state.photo is not None
         view = state.views[state.photo]
         split = "training" if state.photo < len(scene.train) else "test" if view in scene.test else "validation"
@@ -121,7 +120,8 @@ def _crop(state: State, ui: Widgets) -> None:
         return bounds.centre[axis] - 0.75 * bounds.size[axis], bounds.centre[axis] + 0.75 * bounds.size[axis]
 
     def move(side: int, axis: int, place: float) -> None:
-        both, least = edges(), 0.01 * state.bounds().size[axis]
+        both = edges()
+        least = 0.01 * state.bounds().size[axis]
         both[side, axis] = max(place, both[0, axis] + least) if side else min(place, both[1, axis] - least)
         state.crop = replace(state.crop, centre=triple(both.mean(0)), size=triple(both[1] - both[0]))
 

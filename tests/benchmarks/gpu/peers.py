@@ -79,7 +79,7 @@ class Gsplat(Peer):
         super().__init__(kernels, extent, splats)
         self._packed = packed
         self.parameters = torch.nn.ParameterDict(zip(RATES, parts_of(splats, kernels.device), strict=True))
-        self.optimisers = {
+        self.optimizers = {
             name: torch.optim.Adam(
                 [self.parameters[name]], rate * (extent.scale if name == "means" else 1), eps=1e-15, fused=True
             )
@@ -119,29 +119,29 @@ class Gsplat(Peer):
         rasterization = self._rasterization(camera, 3, self.parameters)
         return lambda: self._over_white(*rasterization())[0]
 
-    def descend(self):
-        for optimiser in self.optimisers.values():
-            optimiser.step()
-            optimiser.zero_grad()
+    def adam_step(self):
+        for optimizer in self.optimizers.values():
+            optimizer.step()
+            optimizer.zero_grad()
 
     def step(self, camera, photo):
         image, _ = self.render(camera)
         image.backward(self.gradient(image, photo))
-        self.descend()
+        self.adam_step()
 
     def train(self, frames, steps):
         """With the default strategy. A shorter run than its 30,000 steps has its schedule scaled."""
         marks = {"refine_start_iter": 500, "refine_stop_iter": 15_000, "reset_every": 3000, "refine_every": 100}
         strategy = gsplat.DefaultStrategy(**{name: max(mark * steps // 30_000, 1) for name, mark in marks.items()})
-        strategy.check_sanity(self.parameters, self.optimisers)
-        held = (self.parameters, self.optimisers, strategy.initialize_state(self._extent.scale))
-        decay = torch.optim.lr_scheduler.ExponentialLR(self.optimisers["means"], 0.01 ** (1 / steps))
+        strategy.check_sanity(self.parameters, self.optimizers)
+        held = (self.parameters, self.optimizers, strategy.initialize_state(self._extent.scale))
+        decay = torch.optim.lr_scheduler.ExponentialLR(self.optimizers["means"], 0.01 ** (1 / steps))
         order = torch.cat([torch.randperm(len(frames)) for _ in range(steps // len(frames) + 1)]).tolist()
         for step in range(steps):
             image, info = self.render(frames.cameras[order[step]], 30 * step // steps)
             strategy.step_pre_backward(*held, step, info)
             image.backward(self.gradient(image, frames.shot(order[step])[1]))
-            self.descend()
+            self.adam_step()
             decay.step()
             strategy.step_post_backward(*held, step, info, packed=self._packed)
 
@@ -162,7 +162,7 @@ class PlainMotion:
         self._layers = [
             [each.clone().requires_grad_() for each in layer] for layer in motion._decoder.layers(motion._network.values)
         ]
-        self._peer.optimisers["motion"] = torch.optim.Adam([*self._planes, *sum(self._layers, [])], 1e-4, fused=True)  # noqa: RUF017
+        self._peer.optimizers["motion"] = torch.optim.Adam([*self._planes, *sum(self._layers, [])], 1e-4, fused=True)  # noqa: RUF017
         self._steps = count()
 
     def render(self, camera, time):
@@ -172,18 +172,18 @@ class PlainMotion:
         for number, (weights, bias) in enumerate(self._layers):
             hidden = torch.addmm(bias, hidden.relu() if number else hidden, weights)
         nodes, length = ours._rest + hidden * ours._gain, len(rest["means"])
-        poses = (nodes[ours._links[:length]] * ours._weights[:length, :, None]).sum(1)
-        (w, axis), (own_w, own_axis) = poses[:, 3:7].split([1, 3], 1), rest["quats"].split([1, 3], 1)
+        deformations = (nodes[ours._links[:length]] * ours._weights[:length, :, None]).sum(1)
+        (w, axis), (own_w, own_axis) = deformations[:, 3:7].split([1, 3], 1), rest["quats"].split([1, 3], 1)
         turned = [
             (1 + w) * own_w - (axis * own_axis).sum(1, keepdim=True),
             (1 + w) * own_axis + own_w * axis + axis.cross(own_axis, 1),
         ]
         values = {
-            "means": carry(poses, rest["means"])[0],
+            "means": carry(deformations, rest["means"])[0],
             "quats": torch.cat(turned, 1),
-            "scales": rest["scales"] + poses[:, 7:8],
-            "opacities": rest["opacities"] + poses[:, 8],
-            "sh0": rest["sh0"] + poses[:, None, 9:12],
+            "scales": rest["scales"] + deformations[:, 7:8],
+            "opacities": rest["opacities"] + deformations[:, 8],
+            "sh0": rest["sh0"] + deformations[:, None, 9:12],
             "shN": rest["shN"],
         }
         settings, scale, partners = ours._settings, ours._extent.scale, ours._partners[next(self._steps) % PARTNERS]
@@ -195,7 +195,7 @@ class PlainMotion:
     def step(self, camera, photo, time):
         image, cost = self.render(camera, time)
         torch.autograd.backward([image, cost], [self._peer.gradient(image, photo), None])
-        self._peer.descend()
+        self._peer.adam_step()
 
 
 def rasterization_without_cuda(*arguments, **options):

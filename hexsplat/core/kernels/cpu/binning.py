@@ -1,4 +1,4 @@
-"""Kernels that go through the Gaussians: projection into bins on the way out, and Adam on the way back.
+"""Kernels that go through the Gaussians: projection into bins, and its backward pass.
 
 The picture is cut into bins of 32×32 pixels, and the Gaussians into chunks. A *pair* is a Gaussian and a bin that its
 box touches. Pairs lie bin by bin, then in the Gaussians' own order, so a chunk finds its pairs again by walking the same
@@ -7,14 +7,19 @@ boxes from the same cursors. Each pair has its own gradient, which is why no two
 
 from typing import Any
 
+from ..formulas.backward import AdamState, GradientTable, Outputs
 from ..formulas.layout import LANES
 from ..formulas.primitives import Floats, Ints, Longs
+from ..formulas.projection import Projection
 from .lanes import zeros
 from .launch import Kernel, f, inlined
 from .memory import advance, as_ints, load_record, load_row, store, store_row
 
 BIN = 32
 BOX_ROWS = 5  # `boxes` is a table of first column, end column, first row, end row and depth
+
+Walk = tuple[int, int, int, int, Floats]  # Gaussians in a chunk and in all, bins across and down, and `boxes`
+Pairs = tuple[Ints, Longs, Floats]  # each chunk's cursors, each pair's mask, and its sums; row p + 1 is pair p's
 
 
 @inlined
@@ -24,16 +29,14 @@ def box_of(boxes: Floats, i: int) -> Any:
 
 
 @Kernel
-def project_and_count(
-    chunk: int, scratch: Floats, length: int, count: int, across: int, down: int, boxes: Floats, counts: Ints,
-    table: Floats, rows: int, harmonics: int, poses: Floats, moving: int, view: Floats, screen: Floats,
-) -> None:  # fmt: skip
+def project_and_count(chunk: int, scratch: Floats, walk: Walk, counts: Ints, projection: Projection) -> None:
     """Project one chunk, and count its pairs in each bin into its row of `counts`."""
+    length, count, across, down, boxes = walk
     mine = advance(counts, chunk * across * down)
     for bin_ in range(across * down):
         mine[bin_] = 0
     for first in range(chunk * length, min((chunk + 1) * length, count), LANES):
-        x, y, wide, high, depth = f.project(first, table, rows, harmonics, poses, moving, view, screen)
+        x, y, wide, high, depth = f.project(first, projection)
         left, right = f.cell_range(x - wide, x + wide, BIN, across)
         top, bottom = f.cell_range(y - high, y + high, BIN, down)
         f.store3(boxes, first * BOX_ROWS, 0, (left, right, top))
@@ -47,11 +50,9 @@ def project_and_count(
 
 
 @Kernel
-def list_pairs(
-    chunk: int, scratch: Floats, length: int, count: int, across: int, down: int, boxes: Floats, cursors: Ints,
-    owners: Ints, keys: Longs,
-) -> None:  # fmt: skip
+def list_pairs(chunk: int, scratch: Floats, walk: Walk, cursors: Ints, owners: Ints, keys: Longs) -> None:
     """Write one chunk's pairs. A key is the depth's bits, which order as it does, above the pair's own index."""
+    length, count, across, down, boxes = walk
     mine = advance(cursors, chunk * across * down)
     for i in range(chunk * length, min((chunk + 1) * length, count)):
         x0, x1, y0, y1 = box_of(boxes, i)
@@ -64,25 +65,37 @@ def list_pairs(
                 keys[pair] = depth << 32 | pair
 
 
-@Kernel
-def gather_and_learn(
-    chunk: int, scratch: Floats, length: int, count: int, across: int, down: int, boxes: Floats, cursors: Ints,
-    masks: Longs, sums: Floats, table: Floats, first_moments: Floats, second_moments: Floats, rows: int,
-    harmonics: int, poses: Floats, moving: int, view: Floats, screen: Floats, rates: Floats, everyone: int,
-    statistics: Floats, d_poses: Floats,
-) -> None:  # fmt: skip
-    """Add up the pairs of each Gaussian of one chunk, and step it. Row 0 of `sums` is zero and pair p's is p + 1."""
+@inlined
+def summed_pairs(chunk: int, first: int, scratch: Floats, walk: Walk, pairs: Pairs) -> Any:
+    """Of the next 16 Gaussians of a chunk. Row 0 of the sums is zero."""
+    _length, _count, across, down, boxes = walk
+    cursors, masks, sums = pairs
     mine = advance(cursors, chunk * across * down)
-    state = (table, first_moments, second_moments)
+    for lane in range(LANES):
+        x0, x1, y0, y1 = box_of(boxes, first + lane)
+        total = zeros(0)
+        for row in range(y0, y1):
+            for bin_ in range(row * across + x0, row * across + x1):
+                pair = mine[bin_]
+                mine[bin_] = pair + 1
+                total += load_row(sums, (pair + 1) * (masks[pair] != 0))
+        store_row(scratch, lane, total)
+    return load_record(scratch, 0)
+
+
+@Kernel
+def project_backward(
+    chunk: int, scratch: Floats, walk: Walk, pairs: Pairs, projection: Projection, outputs: Outputs, target: GradientTable
+) -> None:
+    length, count = walk[:2]
     for first in range(chunk * length, min((chunk + 1) * length, count), LANES):
-        for lane in range(LANES):
-            x0, x1, y0, y1 = box_of(boxes, first + lane)
-            total = zeros(0)
-            for row in range(y0, y1):
-                for bin_ in range(row * across + x0, row * across + x1):
-                    pair = mine[bin_]
-                    mine[bin_] = pair + 1
-                    total += load_row(sums, (pair + 1) * (masks[pair] != 0))
-            store_row(scratch, lane, total)
-        gathered = load_record(scratch, 0)
-        f.learn(first, gathered, state, rows, harmonics, poses, moving, view, screen, rates, everyone, statistics, d_poses)
+        f.project_backward(first, summed_pairs(chunk, first, scratch, walk, pairs), projection, outputs, target)
+
+
+@Kernel
+def project_backward_and_step(
+    chunk: int, scratch: Floats, walk: Walk, pairs: Pairs, projection: Projection, outputs: Outputs, target: AdamState
+) -> None:
+    length, count = walk[:2]
+    for first in range(chunk * length, min((chunk + 1) * length, count), LANES):
+        f.project_backward_and_step(first, summed_pairs(chunk, first, scratch, walk, pairs), projection, outputs, target)

@@ -48,7 +48,7 @@ def instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]],
                 values = cgutils.unpack_tuple(builder, packed[0])
                 converted = (_convert(context, builder, *each) for each in zip(values, kinds, parameters, strict=True))
                 out = emit(builder, *converted)
-                return context.make_tuple(builder, returned, out) if isinstance(out, list) else out
+                return _tupled(context, builder, returned, out)
 
             return returned(types.StarArgTuple.from_types(kinds)), generate
 
@@ -56,6 +56,13 @@ def instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]],
         return intrinsic(typing)
 
     return define
+
+
+def _tupled(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """Lists, at any depth, become tuples."""
+    if not isinstance(value, list):
+        return value
+    return context.make_tuple(builder, kind, [_tupled(context, builder, *each) for each in zip(kind, value, strict=True)])
 
 
 def _convert(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> Any:

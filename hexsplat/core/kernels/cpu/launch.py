@@ -9,9 +9,10 @@ import inspect
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Any, get_args
 
 import numba
 import numpy as np
@@ -34,6 +35,7 @@ numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 
 # Numba's cache does not notice a change in a callee's file.
 _sources = sorted(path for folder in ("cpu", "formulas") for path in Path(__file__).parents[1].glob(f"{folder}/*.py"))
+_sources.append(Path(__file__).parents[2] / "attributes.py")
 _EDITION = hashlib.sha256(b"".join(map(Path.read_bytes, _sources))).hexdigest()[:12]
 
 
@@ -129,38 +131,56 @@ class _PerThread(threading.local):
 _mine = _PerThread()
 
 
+def _leaves(annotations: Sequence[Any]) -> list[Any]:
+    return [leaf for each in annotations for leaf in get_args(each) or [each]]
+
+
+def _numba_type(annotation: Any) -> Any:
+    if parts := get_args(annotation):
+        return types.Tuple(list(map(_numba_type, parts)))
+    return types.int64 if annotation is int else types.CPointer(getattr(types, annotation.kind))
+
+
 class Kernel:
-    """Called as `kernel(items, *arguments)`. Arguments are integers and tensors, as the body's annotations say."""
+    """Called as `kernel(items, *arguments)`. They are integers, tensors and tuples of those, as the annotations say."""
 
     def __init__(self, body: Callable[..., None], annotations: Sequence[Any] | None = None, name: str = "") -> None:
-        self._body, self._name = body, name or body.__name__
-        annotations = annotations or parameters_of(body)[2:]
-        self._kinds: list[str | None] = [None if kind is int else kind.kind for kind in annotations]
-        self._dtypes = [kind and getattr(torch, kind) for kind in self._kinds]
+        self._body = body
+        self._name = name or body.__name__
+        self._annotations = annotations or parameters_of(body)[2:]
+        self._dtypes = [None if leaf is int else getattr(torch, leaf.kind) for leaf in _leaves(self._annotations)]
 
     @cached_property
     def compiled(self) -> Any:
-        kinds = [types.CPointer(getattr(types, kind)) if kind else types.int64 for kind in self._kinds]
-        pointers = [kind and (ir.FloatType() if kind == "float32" else ir.IntType(int(kind[3:]))) for kind in self._kinds]
-
-        @instruction(types.Tuple(kinds), None)
+        @instruction(types.Tuple(list(map(_numba_type, self._annotations))), None)
         def unpack(builder: Any, words: Any) -> Any:
-            values = (builder.load(builder.gep(words, [LONG(k)])) for k in range(len(kinds)))
-            return [builder.inttoptr(v, to.as_pointer()) if to else v for v, to in zip(values, pointers, strict=True)]
+            places = count()
+
+            def value(annotation: Any) -> Any:
+                if parts := get_args(annotation):
+                    return list(map(value, parts))
+                word = builder.load(builder.gep(words, [LONG(next(places))]))
+                if annotation is int:
+                    return word
+                element = ir.FloatType() if annotation.kind == "float32" else ir.IntType(int(annotation.kind[3:]))
+                return builder.inttoptr(word, element.as_pointer())
+
+            return list(map(value, self._annotations))
 
         entry = specialised(_entry, self._name, _body=inlined(self._body), _unpack=unpack)
         signature = types.void(types.int64, types.CPointer(types.float32), types.CPointer(types.int64))
         return numba.cfunc(signature, cache=True, **OPTIONS)(entry)
 
-    def __call__(self, items: int, *arguments: Tensor | int) -> None:
+    def __call__(self, items: int, *arguments: Tensor | int | tuple[Tensor | int, ...]) -> None:
         words = [0]
-        for argument, dtype in zip(arguments, self._dtypes, strict=True):
-            if isinstance(argument, Tensor):
-                if argument.dtype != dtype or not argument.is_contiguous():
+        leaves = (leaf for each in arguments for leaf in (each if isinstance(each, tuple) else (each,)))
+        for leaf, dtype in zip(leaves, self._dtypes, strict=True):
+            if isinstance(leaf, Tensor):
+                if leaf.dtype != dtype or not leaf.is_contiguous():
                     raise TypeError(f"{self._name} needs argument {len(words)} as a contiguous {dtype} tensor")
-                words.append(argument.data_ptr())
+                words.append(leaf.data_ptr())
             else:
-                words.append(argument)
+                words.append(leaf)
         threads = thread_count()
         if len(_mine.scratch) < threads * SCRATCH:
             _mine.scratch = torch.zeros(threads * SCRATCH)

@@ -71,7 +71,8 @@ def unlayer_parts(
                     at = (row + k) * inputs + column
                     store(d_x, at, where(load(x, at) > 0.0, sums[k], 0.0) if relu else sums[k])
         for column in range(0, outputs, LANES):
-            own, d_bias = advance(gradient, first * outputs + column), load(mine, inputs * outputs + column)
+            own = advance(gradient, first * outputs + column)
+            d_bias = load(mine, inputs * outputs + column)
             for row in range(rows):
                 d_bias += load(own, row * outputs)
             store(mine, inputs * outputs + column, d_bias)
@@ -86,7 +87,7 @@ def layer(x: Tensor, matrix: Tensor, relu: bool, out: Tensor) -> None:
     layer_blocks(-(-len(x) // BLOCK), *x.shape, matrix.shape[1], x, matrix, int(relu), out)
 
 
-def unlayer(
+def layer_backward(
     x: Tensor, matrix: Tensor, gradient: Tensor, relu: bool, d_x: Tensor, d_matrix: Tensor, buffers: Buffers
 ) -> None:
     length = max(-(-len(x) // (MOST_PARTS * BLOCK)), 4) * BLOCK

@@ -36,9 +36,12 @@ def compare_patches(
 ) -> None:  # fmt: skip
     """One channel of one patch. Its row of `sums` gets the totals of `huber`, 1 - SSIM and error²."""
     across = (width + WIDE - 1) // WIDE
-    channel, left, top = item % 3, item // 3 % across * WIDE, item // 3 // across * HIGH
+    channel = item % 3
+    left = item // 3 % across * WIDE
+    top = item // 3 // across * HIGH
     columns, rows = min(WIDE, width - left), min(HIGH, height - top)
-    vectors, plane = (columns + LANES - 1) // LANES, channel * height * width
+    vectors = (columns + LANES - 1) // LANES
+    plane = channel * height * width
 
     worst = zeros(0)
     for row in range(rows + 4 * HALO):
@@ -75,7 +78,8 @@ def compare_patches(
     for row in range(rows + 2 * HALO):
         y = top + row - HALO
         for column in range(0, (vectors + 1) * LANES, LANES):
-            at, xs = row * PITCH + column, lane_numbers() + (column - HALO)
+            at = row * PITCH + column
+            xs = lane_numbers() + (column - HALO)
             similarity, slopes = f.ssim(
                 (load(scratch, at), load(scratch, MAP + at), load(scratch, 2 * MAP + at), load(scratch, 3 * MAP + at))
             )
@@ -88,7 +92,8 @@ def compare_patches(
 
     for row in range(rows):
         for column in range(0, columns, LANES):
-            at, centred = row * PITCH + column, (row + 2 * HALO) * PITCH + column + 2 * HALO
+            at = row * PITCH + column
+            centred = (row + 2 * HALO) * PITCH + column + 2 * HALO
             drawn, wanted = load(scratch, PICTURE + centred), load(scratch, PHOTO + centred)
             blurred = (load(scratch, at), load(scratch, MAP + at), load(scratch, 2 * MAP + at))
             gradient = f.loss_gradient(drawn, wanted, blurred, terms) * load(scratch, HEEDED + centred)

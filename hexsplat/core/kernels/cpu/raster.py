@@ -1,4 +1,4 @@
-"""The order in which the CPU's kernels draw a picture and learn from it."""
+"""The order in which the CPU's kernels draw a picture and differentiate it."""
 
 import numpy as np
 import torch
@@ -6,9 +6,10 @@ from torch import Tensor
 
 from ..buffers import Buffers
 from ..formulas.layout import LANES
-from ..jobs import Drawing, Lesson
-from .binning import BIN, BOX_ROWS, gather_and_learn, list_pairs, project_and_count
-from .blending import blend_bins, unblend_bins
+from ..jobs import AdamState, Drawing, GradientTable, Outputs
+from . import binning
+from .binning import BIN, BOX_ROWS, list_pairs, project_and_count
+from .blending import blend_bins, blend_bins_backward
 from .launch import thread_count
 
 CHUNKS_PER_THREAD = 8  # enough to even out the load; each costs a counter for every bin
@@ -16,17 +17,19 @@ SHORTEST_CHUNK = 512
 
 
 class Raster:
-    """One picture, and what is needed to learn from it. It lasts until `buffers` is drawn with again."""
+    """One picture, and what its backward pass needs. It lasts until `buffers` is drawn with again."""
 
     def __init__(self, job: Drawing, buffers: Buffers) -> None:
-        self._job, self._buffers = job, buffers
-        count, (planes, height, width) = job.count, job.image.shape
+        self._job = job
+        self._buffers = buffers
+        planes, height, width = job.image.shape
         across, down = -(-width // BIN), -(-height // BIN)
-        length = max(-(-count // (CHUNKS_PER_THREAD * thread_count() * LANES)) * LANES, SHORTEST_CHUNK)
-        chunks, bins = -(-count // length), across * down
-        self._walk = (length, count, across, down, buffers.get("boxes", count, BOX_ROWS))
+        bins = across * down
+        length = max(-(-job.count // (CHUNKS_PER_THREAD * thread_count() * LANES)) * LANES, SHORTEST_CHUNK)
+        chunks = -(-job.count // length)
+        self._walk = (length, job.count, across, down, buffers.get("boxes", job.count, BOX_ROWS))
         counts = buffers.get("counts", chunks, bins, dtype=torch.int32)
-        project_and_count(chunks, *self._walk, counts, job.table, job.rows, job.harmonics, *job.projection)
+        project_and_count(chunks, self._walk, counts, job.arguments)
 
         ends = counts.numpy().T.cumsum(dtype=np.int64).reshape(bins, chunks)
         self._pairs = pairs = job.checked(int(ends[-1, -1]))
@@ -35,16 +38,17 @@ class Raster:
         fullest_first = np.argsort(starts[:-1] - starts[1:]).astype(np.int32)
         owners, blended = (buffers.get(name, pairs, dtype=torch.int32) for name in ("owners", "blended"))
         keys, spare, self._masks = (buffers.get(name, pairs, dtype=torch.int64) for name in ("keys", "spare", "masks"))
-        list_pairs(chunks, *self._walk, self._cursors.clone(), owners, keys)
+        list_pairs(chunks, self._walk, self._cursors.clone(), owners, keys)
 
         lengths = buffers.get("lengths", bins, dtype=torch.int32)
-        lists = (torch.from_numpy(fullest_first), torch.from_numpy(starts), owners, self._masks, blended, lengths)
-        self._bins = (*lists, job.screen, width, height, job.image)
-        blend_bins(bins, *self._bins, planes, job.view, keys, spare)
+        self._lists = (torch.from_numpy(fullest_first), torch.from_numpy(starts), owners, self._masks, blended, lengths)
+        self._canvas = (job.screen, job.image, width, height)
+        blend_bins(bins, self._lists, self._canvas, planes, job.view, keys, spare)
 
-    def learn(self, d_image: Tensor, lesson: Lesson) -> None:
+    def backward(self, d_image: Tensor, outputs: Outputs, target: GradientTable | AdamState) -> None:
         chunks, bins = self._cursors.shape
         sums = self._buffers.get("pair sums", self._pairs + 1, LANES)
         sums[0] = 0
-        unblend_bins(bins, *self._bins, d_image, sums)
-        gather_and_learn(chunks, *self._walk, self._cursors.clone(), self._masks, sums, *lesson.arguments(self._job))
+        blend_bins_backward(bins, self._lists, self._canvas, len(d_image), d_image, sums)
+        pairs = (self._cursors.clone(), self._masks, sums)
+        getattr(binning, target.formula)(chunks, self._walk, pairs, self._job.arguments, outputs.arguments, target.arguments)

@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 
 from .primitives import Floats, Index, Ints, Longs, Value, Values, constant, count_below, f, load_record, unpacked
-from .programs import BLOCK, lane_indices
+from .programs import BLOCK, lane_indices, name_of_program
 
 BIN, CELL_WIDE, CELL_HIGH, CELLS = constant(16), constant(8), constant(4), constant(8)
 OWNER_BITS = constant(26)
@@ -29,13 +29,13 @@ def box_of(x: Value, y: Value, wide: Value, high: Value, across: int, down: int)
 
 
 @triton.jit(do_not_specialize=["across", "down"])
-def project(across: int, down: int, ends: Ints, totals: Longs, counters: Ints, arguments: Values) -> None:
+def project(across: int, down: int, ends: Ints, totals: Longs, counters: Ints, projection: Values) -> None:
     """A thread to a Gaussian. `ends` runs up the pairs within each block, and `totals` gets each block's.
 
     It also clears the `counters`.
     """
     i = lane_indices()
-    x, y, wide, high, _depth = f.project(i, *unpacked(arguments))
+    x, y, wide, high, _depth = f.project(i, unpacked(projection))
     _left, _top, columns, rows = box_of(x, y, wide, high, across, down)
     running = tl.cumsum(columns * rows, 0)
     tl.store(ends + i, running)
@@ -80,7 +80,8 @@ def list_pairs(
         left, top, columns, _rows = box_of(x, y, wide, high, across, down)
         column, row = left + rest % columns, top + rest // columns
         cells = cells_touched(splat, column, row)
-        touching, bin_ = (cells > 0) & (pair < total), row * across + column
+        touching = (cells > 0) & (pair < total)
+        bin_ = row * across + column
         rank = tl.atomic_add(counters + bin_ * SPACING, 1, touching, sem="relaxed")
 
         depth = f.clamp(splat[f.DEPTH], 1e-19, 1e19).to(tl.int32, bitcast=True) - ONE
@@ -111,7 +112,8 @@ def scatter_pairs(totals: Longs, blocks: int, capacity: int, listed: Longs, star
     tl.store(keys + start + (place >> 32), tl.load(listed + pair, place >= 0), place >= 0)
 
 
-@triton.jit
-def learn(sums: Floats, state: Values, arguments: Values) -> None:
+@triton.jit(repr=name_of_program)
+def project_backward(program: tl.constexpr, sums: Floats, projection: Values, outputs: Values, target: Values) -> None:
+    """A thread to a Gaussian. The program is that formula, or the one that also steps."""
     i = lane_indices()
-    f.learn(i, load_record(sums, i), state, *unpacked(arguments))
+    program(i, load_record(sums, i), unpacked(projection), unpacked(outputs), unpacked(target))

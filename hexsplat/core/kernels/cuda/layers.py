@@ -29,7 +29,8 @@ def add_product(total: Value, left: Value, right: Value) -> Value:
 @triton.jit
 def layer_tiles(x: Floats, matrix: Floats, rows: int, inputs: int, outputs: int, relu: tl.int1, out: Floats) -> None:
     row, column = tile_of(tl.program_id(0), outputs)
-    total, k = tl.zeros((TILE, TILE), tl.float32), tl.arange(0, DEPTH)
+    total = tl.zeros((TILE, TILE), tl.float32)
+    k = tl.arange(0, DEPTH)
     for first in range(0, inputs, DEPTH):
         left = tl.load(x + row * inputs + (first + k)[None, :], row < rows, 0.0)
         total = add_product(total, left, tl.load(matrix + (first + k)[:, None] * outputs + column, column < outputs, 0.0))
@@ -44,10 +45,13 @@ def layer_tiles_backward(
 ) -> None:  # fmt: skip
     """The first programs each add a `slab` of rows to a tile of `d_matrix`. The others each write a tile of `d_x`."""
     tiles = tl.cdiv(inputs, TILE) * tl.cdiv(outputs, TILE)
-    adding, total, k = tiles * tl.cdiv(rows, slab), tl.zeros((TILE, TILE), tl.float32), tl.arange(0, DEPTH)
+    adding = tiles * tl.cdiv(rows, slab)
+    total = tl.zeros((TILE, TILE), tl.float32)
+    k = tl.arange(0, DEPTH)
     if tl.program_id(0) < adding:
         row, column = tile_of(tl.program_id(0) % tiles, outputs)
-        start, d_bias = tl.program_id(0) // tiles * slab, tl.zeros((DEPTH, TILE), tl.float32)
+        start = tl.program_id(0) // tiles * slab
+        d_bias = tl.zeros((DEPTH, TILE), tl.float32)
         for first in range(start, tl.minimum(start + slab, rows), DEPTH):
             right = tl.load(gradient + (first + k)[:, None] * outputs + column, column < outputs, 0.0)
             total = add_product(total, tl.load(x + (first + k)[None, :] * inputs + row, row < inputs, 0.0), right)
@@ -74,10 +78,11 @@ def layer(x: Tensor, matrix: Tensor, relu: bool, out: Tensor) -> None:
     launch(layer_tiles, (_tiles(*out.shape),), 4, x, matrix, *x.shape, matrix.shape[1], relu, out)
 
 
-def unlayer(
+def layer_backward(
     x: Tensor, matrix: Tensor, gradient: Tensor, relu: bool, d_x: Tensor, d_matrix: Tensor, buffers: Buffers
 ) -> None:
-    (rows, inputs), outputs = x.shape, matrix.shape[1]
+    rows, inputs = x.shape
+    outputs = matrix.shape[1]
     slab = triton.cdiv(rows, SLABS * int(TILE)) * int(TILE)
     programs = _tiles(inputs, outputs) * triton.cdiv(rows, slab) + _tiles(rows, inputs)
     launch(layer_tiles_backward, (programs,), 4, x, matrix, rows, inputs, outputs, relu, slab, gradient, d_x, d_matrix)

@@ -23,11 +23,15 @@ def within(x: Index, y: Index, width: int, height: int) -> Mask:
 @triton.jit
 def pixel_pair(image: Floats, photo: Ints, terms: Floats, x: Index, y: Index, width: int, height: int) -> Values:
     """This program's channel of the picture and of the photo, and whether they count."""
-    channel, inside = tl.program_id(2), within(x, y, width, height)
+    channel = tl.program_id(2)
+    inside = within(x, y, width, height)
     packed = tl.load(photo + y * width + x, inside, 0xFFFFFF)
-    level, alpha = (packed >> 8 * channel & 255).to(tl.float32), (packed >> 24 & 255).to(tl.float32)
-    gain, background = tl.load(terms + f.TERM_GAIN + channel), tl.load(terms + f.TERM_BACKGROUND + channel)
-    drawn, heeded = tl.load(image + (channel * height + y) * width + x, inside, 0.0), f.is_heeded(level, alpha)
+    level = (packed >> 8 * channel & 255).to(tl.float32)
+    alpha = (packed >> 24 & 255).to(tl.float32)
+    gain = tl.load(terms + f.TERM_GAIN + channel)
+    background = tl.load(terms + f.TERM_BACKGROUND + channel)
+    drawn = tl.load(image + (channel * height + y) * width + x, inside, 0.0)
+    heeded = f.is_heeded(level, alpha)
     return tl.where(heeded, drawn, 0.0), tl.where(heeded, f.over(level, alpha, gain, background), 0.0), heeded
 
 
@@ -43,9 +47,13 @@ def blurred_row(neighbours: Values, k: tl.constexpr, partial: Values) -> Values:
 @triton.jit(do_not_specialize=["width", "height"])
 def measure_strips(image: Floats, photo: Ints, terms: Floats, width: int, height: int, slopes: Floats, sums: Floats) -> None:
     """Write SSIM's three derivative maps [3, 3, H, W], and this strip's totals of `huber`, 1 - SSIM and error²."""
-    x, top = tl.program_id(0) * WIDE + tl.arange(0, WIDE), tl.program_id(1) * HIGH
+    x = tl.program_id(0) * WIDE + tl.arange(0, WIDE)
+    top = tl.program_id(1) * HIGH
     absolute, unlike, squared = zeros(x), zeros(x), zeros(x)
-    p0, p1, p2, p3 = f.no_rows(zeros(x)), f.no_rows(zeros(x)), f.no_rows(zeros(x)), f.no_rows(zeros(x))
+    p0 = f.no_rows(zeros(x))
+    p1 = f.no_rows(zeros(x))
+    p2 = f.no_rows(zeros(x))
+    p3 = f.no_rows(zeros(x))
     for y in range(top - f.HALO, tl.minimum(top + HIGH, height) + f.HALO):
         neighbours: Values = ()
         for j in tl.static_range(2 * f.HALO + 1):
@@ -74,7 +82,9 @@ def measure_strips(image: Floats, photo: Ints, terms: Floats, width: int, height
 def differentiate_strips(
     image: Floats, photo: Ints, terms: Floats, width: int, height: int, slopes: Floats, d_image: Floats
 ) -> None:
-    x, top, size = tl.program_id(0) * WIDE + tl.arange(0, WIDE), tl.program_id(1) * HIGH, width * height
+    x = tl.program_id(0) * WIDE + tl.arange(0, WIDE)
+    top = tl.program_id(1) * HIGH
+    size = width * height
     p0, p1, p2 = f.no_rows(zeros(x)), f.no_rows(zeros(x)), f.no_rows(zeros(x))
     for y in range(top - f.HALO, tl.minimum(top + HIGH, height) + f.HALO):
         neighbours: Values = ()

@@ -24,15 +24,18 @@ def find_nearest(
     for _ in tl.static_range(wanted):
         nearest += ((zeros(i) + 3e38, 0 * i),)
     for choice in range(choices):
-        square, index = zeros(i), 0 * i + choice
+        square = zeros(i)
+        index = 0 * i + choice
         for axis in tl.static_range(width):
             gap = point[axis] - tl.load(among + choice * width + axis)
             square += gap * gap
-        before, nearest = nearest, ()
+        before = nearest
+        nearest = ()
         for k in tl.static_range(wanted):
             nearer = square < before[k][0]
             nearest += ((tl.where(nearer, square, before[k][0]), tl.where(nearer, index, before[k][1])),)
-            square, index = tl.where(nearer, before[k][0], square), tl.where(nearer, before[k][1], index)
+            square = tl.where(nearer, before[k][0], square)
+            index = tl.where(nearer, before[k][1], index)
     for k in tl.static_range(wanted):
         tl.store(distances + i * wanted + k, tl.sqrt(nearest[k][0]), i < count)
         tl.store(indices + i * wanted + k, nearest[k][1], i < count)

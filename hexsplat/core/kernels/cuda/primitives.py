@@ -236,6 +236,8 @@ def add_row(array: Floats, row: Index, value: Value) -> None:
     tl.atomic_add(_channels(array, row), value, total(tl.abs(value)) != 0.0, sem="relaxed")
 
 
-fetch, blank, unrolled = load, zeros, range if INTERPRETING else tl.static_range
+fetch = load
+blank = zeros
+unrolled = range if INTERPRETING else tl.static_range
 _meanings = {name: globals()[name] for name in ("tl", *__all__, *primitives.DECLARED)}  # the interpreter wants `tl`
 f = formulas.bind(__name__, triton.jit, _meanings, constant)

@@ -18,17 +18,17 @@ def lane_indices() -> Index:
     return tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
 
 
-def _name(compiled: Any) -> str:
+def name_of_program(compiled: Any) -> str:
     """Profilers then show the formula's name."""
     return str(compiled.constants["program"].__name__)
 
 
-@triton.jit(repr=_name)
+@triton.jit(repr=name_of_program)
 def over_lanes(program: tl.constexpr, arguments: Values) -> None:
     program(lane_indices(), *unpacked(arguments))
 
 
-@triton.jit(repr=_name)
+@triton.jit(repr=name_of_program)
 def over_rows(program: tl.constexpr, items: tl.constexpr, arguments: Values) -> None:
     """One group of some items, eight to a warp: four channels a thread."""
     program(tl.program_id(0) * items + tl.arange(0, items)[:, None], tl.program_id(1), *unpacked(arguments))

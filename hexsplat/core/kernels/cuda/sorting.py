@@ -47,12 +47,14 @@ def deal(keys: Longs, length: Index, lists: Ints, lengths: Ints, size: tl.conste
         mine: Values = ()
         for k in tl.static_range(EACH):
             mine += (tl.load(keys + at + k, at + k < length, 0),)
-        before, dealt = dealt, ()
+        before = dealt
+        dealt = ()
         for even in tl.static_range(0, CELLS, 2):
             counts = 0 * at
             for k in tl.static_range(EACH):
                 counts += (mine[k].to(tl.int32) >> even & 3) * 0x8001 & 0x10001
-            ranks, totals = tl.cumsum(counts, 0) - counts, tl.sum(counts)
+            ranks = tl.cumsum(counts, 0) - counts
+            totals = tl.sum(counts)
             for odd in tl.static_range(2):
                 to = before[even + odd] + (ranks >> 16 * odd & 0xFFFF)
                 for k in tl.static_range(EACH):
@@ -82,8 +84,11 @@ def sort_long_bins(
     if tl.program_id(0) < tl.load(counters + (bins + LONG_BINS) * SPACING):
         bin_ = tl.load(long_bins + tl.program_id(0))
         length, start = tl.load(counters + bin_ * SPACING), tl.load(starts + bin_)
-        own, spare = keys + start, (lists + CELLS * start).to(tl.pointer_type(tl.int64))
-        source, target, run = own, spare, LONG
+        own = keys + start
+        spare = (lists + CELLS * start).to(tl.pointer_type(tl.int64))
+        source = own
+        target = spare
+        run = LONG
         while run < length:  # merging goes to and fro, and has to end in `own`
             source, target, run = target, source, 2 * run
         for first in range(0, length, LONG):

@@ -11,14 +11,14 @@ from typing import Any
 
 from . import (
     adam,
+    backward,
     blending,
+    deformation,
     density,
     harmonics,
     layout,
-    learning,
     marching,
     planes,
-    poses,
     projection,
     rows,
     similarity,
@@ -28,7 +28,7 @@ from . import (
 )
 
 MODULES = (
-    layout, vectors, adam, harmonics, poses, projection, learning, blending, similarity, rows, planes, spaces, density,
+    layout, vectors, adam, harmonics, deformation, projection, backward, blending, similarity, rows, planes, spaces, density,
     marching, waves,
 )  # fmt: skip
 

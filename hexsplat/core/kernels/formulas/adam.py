@@ -1,4 +1,4 @@
-"""Adam. The caller folds both bias corrections into the rate and epsilon."""
+"""Adam (Kingma and Ba 2015). The caller folds both bias corrections into the rate and epsilon."""
 
 from .layout import LANES, LOGIT
 from .primitives import (
@@ -33,17 +33,17 @@ def stepped(old: Values, gradient: Value, terms: Values, active: Mask) -> Values
 
     A gradient that is not finite would ruin a value for good, so it changes nothing. Nor does a rate of NaN.
     """
-    value, first, second = old
-    mean = BETA_1 * first + (1.0 - BETA_1) * gradient
+    value, exp_avg, exp_avg_sq = old
+    mean = BETA_1 * exp_avg + (1.0 - BETA_1) * gradient
     mean = where(magnitude(mean) > TINY, mean, 0.0)
-    square = maximum(second + terms[1] * (gradient * gradient - second), TINY)
+    square = maximum(exp_avg_sq + terms[1] * (gradient * gradient - exp_avg_sq), TINY)
     active = active & (magnitude(gradient) < 1e18 + 0.0 * terms[0])
     moved = value - terms[0] * mean / (sqrt(square) + terms[2])
-    return where(active, moved, value), where(active, mean, first), where(active, square, second)
+    return where(active, moved, value), where(active, mean, exp_avg), where(active, square, exp_avg_sq)
 
 
 def load_state(state: Values, at: Index) -> Values:
-    """`state` is the arrays of values, first and second moments."""
+    """`state` is the arrays of values, exp_avg and exp_avg_sq."""
     return load(state[0], at), load(state[1], at), load(state[2], at)
 
 
@@ -53,46 +53,50 @@ def store_state(state: Values, at: Index, new: Values) -> None:
     store(state[2], at, new[2])
 
 
-def step_at(state: Values, at: Index, gradient: Value, terms: Values, active: Mask) -> None:
+def step_row(target: Values, row: int, gradient: Value, active: Mask) -> None:
+    """One row of some Gaussians. `target` is a table's state, their column in it, and a rate for each row."""
+    state, column, rates = target
+    at = column + row * LANES
+    terms = (fetch(rates, row), 1.0 - BETA_2, EPSILON)
     store_state(state, at, stepped(load_state(state, at), gradient, terms, active))
 
 
-def descend(state: Values, at: Index, gradient: Value, rate: Value, active: Mask) -> None:
-    step_at(state, at, gradient, (rate, 1.0 - BETA_2, EPSILON), active)
-
-
-def descend3(state: Values, at: Index, row: int, gradient: Values, rate: Value, active: Mask) -> None:
+def step_3_rows(target: Values, row: int, gradient: Values, active: Mask) -> None:
     """All loads come first, since no compiler would move one ahead of a store, and a GPU would wait for each."""
-    first, terms = at + row * LANES, (rate, 1.0 - BETA_2, EPSILON)
-    x, y, z = load_state(state, first), load_state(state, first + LANES), load_state(state, first + 2 * LANES)
-    store_state(state, first, stepped(x, gradient[0], terms, active))
-    store_state(state, first + LANES, stepped(y, gradient[1], terms, active))
-    store_state(state, first + 2 * LANES, stepped(z, gradient[2], terms, active))
+    state, column, rates = target
+    at = column + row * LANES
+    terms = (fetch(rates, row), 1.0 - BETA_2, EPSILON)
+    x, y, z = load_state(state, at), load_state(state, at + LANES), load_state(state, at + 2 * LANES)
+    store_state(state, at, stepped(x, gradient[0], terms, active))
+    store_state(state, at + LANES, stepped(y, gradient[1], terms, active))
+    store_state(state, at + 2 * LANES, stepped(z, gradient[2], terms, active))
 
 
-def adam(i: Index, values: Floats, first: Floats, second: Floats, gradients: Floats, terms: Floats) -> None:
+def adam(i: Index, values: Floats, exp_avg: Floats, exp_avg_sq: Floats, gradients: Floats, terms: Floats) -> None:
     """Lane program: one step on a flat array."""
+    state = (values, exp_avg, exp_avg_sq)
     gradient = load(gradients, i)
-    step_at((values, first, second), i, gradient, fetch3(terms, 0), magnitude(gradient) >= 0.0)
+    store_state(state, i, stepped(load_state(state, i), gradient, fetch3(terms, 0), magnitude(gradient) >= 0.0))
 
 
 def table_adam(
-    i: Index, table: Floats, first: Floats, second: Floats, rows: int, gradients: Floats, stepped_rows: int, rates: Floats,
-    everyone: int,
+    i: Index, table: Floats, rows: int, exp_avg: Floats, exp_avg_sq: Floats, rates: Floats, dense: int, d_table: Floats,
+    d_rows: int,
 ) -> None:  # fmt: skip
-    """Lane program: step a table's first rows by a table of gradients, at a rate for each row.
+    """Lane program: step a table's first rows by a table of their gradients.
 
-    Only the Gaussians that have a gradient are stepped, or `everyone`.
+    Unless it is `dense`, only the Gaussians that have a gradient are stepped (Mallick et al. 2024).
     """
-    at, theirs = column_of(i, rows), column_of(i, stepped_rows)
-    active = magnitude(load(gradients, theirs + LOGIT * LANES)) > -1.0 * everyone
-    for row in range(stepped_rows):
-        descend((table, first, second), at + row * LANES, load(gradients, theirs + row * LANES), fetch(rates, row), active)
+    target = ((table, exp_avg, exp_avg_sq), column_of(i, rows), rates)
+    column = column_of(i, d_rows)
+    active = magnitude(load(d_table, column + LOGIT * LANES)) > -1.0 * dense
+    for row in range(d_rows):
+        step_row(target, row, load(d_table, column + row * LANES), active)
 
 
 def smooth_adam(
-    i: Index, group: Index, rows: Ints, indices: Ints, weights: Floats, entries: int, values: Floats, first: Floats,
-    second: Floats, gradients: Floats, terms: Floats, out: Floats,
+    i: Index, group: Index, rows: Ints, indices: Ints, weights: Floats, entries: int, values: Floats, exp_avg: Floats,
+    exp_avg_sq: Floats, gradients: Floats, terms: Floats, out: Floats,
 ) -> None:  # fmt: skip
     """Row program, one group: step row `rows[i]` into `out`, and clear its gradient.
 
@@ -100,9 +104,9 @@ def smooth_adam(
     """
     row = fetch(rows, i)
     gradient = load_row(gradients, row) + fetch(terms, 3) * mixture(i, values, indices, weights, entries)
-    old = (load_row(values, row), load_row(first, row), load_row(second, row))
+    old = (load_row(values, row), load_row(exp_avg, row), load_row(exp_avg_sq, row))
     value, mean, square = stepped(old, gradient, fetch3(terms, 0), magnitude(gradient) >= 0.0)
     store_row(out, row, value)
-    store_row(first, row, mean)
-    store_row(second, row, square)
+    store_row(exp_avg, row, mean)
+    store_row(exp_avg_sq, row, square)
     store_row(gradients, row, blank_row(i))

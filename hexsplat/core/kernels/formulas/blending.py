@@ -1,6 +1,6 @@
 """One projected Gaussian over some pixels, front to back in both directions of differentiation."""
 
-from .layout import CENTRE, COLOUR, FALLOFF, LOG_MAX_ALPHA, LOG_MIN_ALPHA, LOG_OPACITY, MIN_LIGHT
+from .layout import CENTRE, COLOUR, CONIC, DEPTH, LOG_MAX_ALPHA, LOG_MIN_ALPHA, LOG_OPACITY, MIN_TRANSMITTANCE
 from .primitives import Floats, Index, Mask, Value, Values, exp2, fetch, magnitude, minimum, reciprocal, where
 from .vectors import dot, plus, scaled
 
@@ -19,31 +19,39 @@ def colour_of(splat: Values) -> Values:
     return splat[COLOUR], splat[COLOUR + 1], splat[COLOUR + 2]
 
 
-def still_open(light: Value) -> Mask:
-    return light > MIN_LIGHT
+def still_open(transmittance: Value) -> Mask:
+    return transmittance > MIN_TRANSMITTANCE
 
 
-def alpha_at(splat: Values, x: Value, y: Value, light: Value) -> Value:
+def alpha_at(splat: Values, x: Value, y: Value, transmittance: Value) -> Value:
     dx, dy = x - splat[CENTRE], y - splat[CENTRE + 1]
-    power = (splat[FALLOFF] * dx + splat[FALLOFF + 1] * dy) * dx + (splat[FALLOFF + 2] * dy * dy + splat[LOG_OPACITY])
-    return where((power >= LOG_MIN_ALPHA) & still_open(light), exp2(minimum(power, LOG_MAX_ALPHA)), 0.0)
+    power = (splat[CONIC] * dx + splat[CONIC + 1] * dy) * dx + (splat[CONIC + 2] * dy * dy + splat[LOG_OPACITY])
+    return where((power >= LOG_MIN_ALPHA) & still_open(transmittance), exp2(minimum(power, LOG_MAX_ALPHA)), 0.0)
 
 
-def blend(splat: Values, x: Value, y: Value, light: Value, colour: Values) -> Values:
-    """The light let through and the colour gathered after this Gaussian, and its weight."""
-    weight = alpha_at(splat, x, y, light) * light
-    return light - weight, plus(colour, scaled(colour_of(splat), weight)), weight
+def blend(splat: Values, x: Value, y: Value, transmittance: Value, colour: Values) -> Values:
+    """The transmittance and the colour gathered after this Gaussian, and its weight."""
+    weight = alpha_at(splat, x, y, transmittance) * transmittance
+    return transmittance - weight, plus(colour, scaled(colour_of(splat), weight)), weight
 
 
-def unblend(splat: Values, x: Value, y: Value, light: Value, behind: Value, d_colour: Values, sums: Values) -> Values:
-    """`light`, `behind` and `sums` after this Gaussian.
+def weight_gradient(splat: Values, d_alpha: Value, d_depth: Value) -> Value:
+    """What the gradients at a pixel's alpha and weighted sum of depths add to that at a Gaussian's blend weight."""
+    return d_alpha + splat[DEPTH] * d_depth
 
-    `behind` starts as the finished colour, background included, dotted with its gradient, and loses each Gaussian's
-    share in turn. As in the paper's code, the gradient passes through the cap at MAX_ALPHA.
+
+def blend_backward(
+    splat: Values, x: Value, y: Value, transmittance: Value, behind: Value, d_colour: Values, d_weight: Value, sums: Values
+) -> Values:
+    """`transmittance`, `behind` and the first eleven `sums` after this Gaussian, and its weight.
+
+    `behind` starts as the finished pixel, background included, dotted with its gradient, and loses each Gaussian's share in
+    turn. `d_weight` is from `weight_gradient`, or -0.0, whose addition compiles to nothing. As in the paper's code, the
+    gradient passes through the cap at MAX_ALPHA.
     """
-    alpha = alpha_at(splat, x, y, light)
-    weight = alpha * light
-    own = dot(colour_of(splat), d_colour) * weight
+    alpha = alpha_at(splat, x, y, transmittance)
+    weight = alpha * transmittance
+    own = (dot(colour_of(splat), d_colour) + d_weight) * weight
     behind = behind - own
     g = own - behind * (alpha * reciprocal(1.0 - alpha))
     dx, dy = x - splat[CENTRE], y - splat[CENTRE + 1]
@@ -61,4 +69,4 @@ def unblend(splat: Values, x: Value, y: Value, light: Value, behind: Value, d_co
         sums[9] + magnitude(g),
         sums[10] + weight,
     )
-    return light - weight, behind, sums
+    return transmittance - weight, behind, sums, weight

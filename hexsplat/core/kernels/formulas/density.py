@@ -47,7 +47,8 @@ def feature_at(i: Index, point: Values, time: Value, shape: Ints, cells: Floats,
     t = between(time, fetch(shape, GRID + 3))
     spaces = (place_of(grid[0], x, y, 0), place_of(grid[0], x, z, 0), place_of(grid[1], y, z, 0))
     times = (place_of(grid[2], z, t, 0), place_of(grid[1], y, t, 0), place_of(grid[0], x, t, 0))
-    feature, pair = blank_row(i), 0 * chunks[0]
+    feature = blank_row(i)
+    pair = 0 * chunks[0]
     for chunk in range(maximum(maximum(chunks[0], chunks[1]), chunks[2])):
         product = load_row(basis, 0 * i + pair)
         for k in unrolled(0, 3):
@@ -71,7 +72,8 @@ def shifted(place: Values, first: Index) -> Values:
 
 def activate(feature: Value, softplus: Index, stride: Value) -> Values:
     """The alpha of one stride, and the derivative of its optical depth by the feature."""
-    density, slope = maximum(feature, 0.0), where(feature > 0.0, 1.0, 0.0)
+    density = maximum(feature, 0.0)
+    slope = where(feature > 0.0, 1.0, 0.0)
     if softplus:
         over = feature - SOFTPLUS_SHIFT
         small = exp(-magnitude(over))
@@ -89,7 +91,8 @@ def densest(
     basis: Floats, stride: Floats, out: Floats,
 ) -> None:  # fmt: skip
     """Row program, one group: the greatest alpha over `count` times at points [N, 3]."""
-    point, most = fetch3(points, 3 * i), blank(i) - 1e9
+    point = fetch3(points, 3 * i)
+    most = blank(i) - 1e9
     for k in range(count):
         most = maximum(most, feature_at(i, point, fetch(times, k), shape, cells, pairs, basis))
     put(out, i, activate(most, fetch(shape, SOFTPLUS), fetch(stride, 0))[0], i >= 0)
@@ -100,7 +103,8 @@ def density_backward(
     d_cells: Floats, d_basis: Floats,
 ) -> None:  # fmt: skip
     """Row program, a group for each pair: `feature_at` backward, into `d_cells` and `d_basis` [pairs, COPIES, 16]."""
-    adding, gradient = fetch(shape, ADDING), blank_row(i) + fetch(d_features, i)
+    adding = fetch(shape, ADDING)
+    gradient = blank_row(i) + fetch(d_features, i)
     if fetch(shape, MULTIPLIED):
         for k in unrolled(1, 3):
             gradient *= pair_value(i, pair - pair % 3 + (pair + k) % 3, points, cells, pairs, adding)

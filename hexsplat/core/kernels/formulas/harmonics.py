@@ -77,7 +77,9 @@ def direction_gradient(table: Floats, at: Index, count: int, direction: Values, 
         g13 = -Y3_XZZ * basis_gradient(table, at, 13, d_colour)
         g14 = Y3_XXZ * basis_gradient(table, at, 14, d_colour)
         g15 = -3.0 * Y3_XXX * basis_gradient(table, at, 15, d_colour)
-        saddle, ring, xy = x * x - y * y, 5.0 * z * z - 1.0, x * y
+        saddle = x * x - y * y
+        ring = 5.0 * z * z - 1.0
+        xy = x * y
         dx += 2.0 * g9 * xy + g10 * y * z + g13 * ring + 2.0 * g14 * x * z + g15 * saddle
         dy += g9 * saddle + g10 * x * z + g11 * ring - 2.0 * g14 * y * z - 2.0 * g15 * xy
         dz += g10 * xy + 10.0 * z * (g11 * y + g13 * x) + g12 * ring + g14 * saddle

@@ -2,24 +2,28 @@
 
 from math import log2
 
+from ...attributes import COLUMNS
+
 LANES = 16  # floats in a CPU vector, a record, a row, and a table's block
 PADDING = 128  # lane programs have no tail: their arrays are a multiple of this long
 
-# A table is [blocks, rows, LANES]: Gaussian i is lane i % 16 of block i // 16. Its rows:
-MEAN = 0  # 3, world units
-LOG_SCALE = 3  # 3
-QUAT = 6  # 4, wxyz, any length
-LOGIT = 10  # opacity before the sigmoid
-HARMONICS = 11  # red, green, blue of each harmonic in turn
+# A table is [blocks, rows, LANES]: Gaussian i is lane i % 16 of block i // 16. The first row of each attribute:
+MEAN = COLUMNS["means"].start
+LOG_SCALE = COLUMNS["log_scales"].start
+QUAT = COLUMNS["quats"].start
+LOGIT = COLUMNS["logits"].start
+HARMONICS = COLUMNS["harmonics"].start  # red, green, blue of each harmonic in turn
 
 # Rows of the table of statistics that density control reads, summed over steps.
-PULL = 0  # length of the gradient at the centre, per half image
-STRAIN = 1  # the same if no two pixels' pulls cancelled
+GRADIENT = 0  # length of the view-space gradient: that at the centre, per half image (Kerbl et al. 2023)
+# The same without cancellation between pixels, after AbsGS (Ye et al. 2024). Each pixel's share is taken at the footprint's
+# typical radius and not at its own: Σ |gradient at ln(alpha)| × √(trace of the conic), per half image.
+ABSOLUTE_GRADIENT = 1
 SEEN = 2  # steps spent in view
-COVER = 3  # greatest share of a picture contributed
+CONTRIBUTION = 3  # greatest share of a picture that its blend weights made up
 STATISTICS = 4
 
-# A pose is a record that moves a Gaussian; all zeros leave it as it is.
+# A deformation is a record that moves a Gaussian; all zeros leave it as it is.
 SHIFT = 0  # 3
 TURN = 3  # 4, added to the quaternion (1, 0, 0, 0)
 GROW = 7  # added to the log scales
@@ -27,9 +31,9 @@ FADE = 8  # added to the logit
 TINT = 9  # 3, added to the first harmonic
 PIVOT = 12  # 3, the point that TURN turns about
 
-# A projected Gaussian is a record. At offset d from its centre, log2(alpha) = LOG_OPACITY + d' FALLOFF d.
+# A projected Gaussian is a record. At offset d from its centre, log2(alpha) = LOG_OPACITY + d' CONIC d.
 CENTRE = 0  # 2, pixels
-FALLOFF = 2  # 3, coefficients of dx², dx dy and dy²
+CONIC = 2  # 3, the inverse covariance times -log2(e) / 2, as coefficients of dx², dx dy and dy²
 LOG_OPACITY = 5
 COLOUR = 6  # 3
 DEPTH = 9
@@ -45,7 +49,7 @@ SUM_PLAIN = 5  # g
 SUM_COLOUR = 6  # 3, the gradient at its colour
 SUM_ABSOLUTE = 9  # |g|
 SUM_WEIGHT = 10  # its blend weight
-SUMS = 11
+SUM_DEPTH = 11  # the gradient at its depth
 
 # A view is an array of floats.
 ROTATION = 0  # 9, camera from world, by rows
@@ -55,16 +59,14 @@ PRINCIPAL = 14  # 2
 SIZE = 16  # 2
 NEAR = 18
 BACKGROUND = 19  # 3
-HARDNESS = 22  # added to every LOG_OPACITY; 0 when learning
+HARDNESS = 22  # added to every LOG_OPACITY; 0 in training
 CROP = 23  # 12, an affine map by rows; only what it takes into the unit cube is drawn
-
-# Adam's rates for a table are an array of floats.
-RATE_MEAN, RATE_SCALE, RATE_QUAT, RATE_LOGIT, RATE_COLOUR, RATE_HARMONICS = range(6)
+BLUR = 35  # square pixels added to every footprint
+ANTIALIASED = 36  # 1 if opacity is lowered to make up for that
 
 MIN_ALPHA = 1 / 255  # fainter than one 8-bit level
 MAX_ALPHA = 0.99  # keeps 1 / (1 - alpha) finite
-MIN_LIGHT = 1e-4  # a pixel that lets less through takes no more Gaussians
-DILATION = 0.3  # square pixels added to every footprint, so that none falls between pixels
+MIN_TRANSMITTANCE = 1e-4  # a pixel that lets less through takes no more Gaussians
 MARGIN = 0.15  # share of the picture beyond its edge after which perspective stretches a footprint no further
 MAX_REACH = 1e7  # pixels; beyond it float32 cannot place an edge
 

@@ -60,11 +60,16 @@ def march(
     i: Index, group: Index, rays: Floats, count: int, space: Floats, capacity: int, samples: Floats, gaps: Bytes,
     shape: Ints, cells: Floats, pairs: Ints, basis: Floats, counts: Ints, planes: Floats,
 ) -> None:  # fmt: skip
-    """Skip empty space, stop when no light is left, and write alpha and depth to rows 3 and 4 of `planes` [5, rays]."""
-    kind, softplus, voxel, stride = fetch(shape, KIND), fetch(shape, SOFTPLUS), fetch3(shape, VOXEL), fetch(space, STRIDE)
-    heading, time = fetch3(rays, i * RAY + 3), fetch(rays, i * RAY + RAY_TIME)
+    """Skip empty space, stop once it is opaque, and write alpha and depth to rows 3 and 4 of `planes` [5, rays]."""
+    kind = fetch(shape, KIND)
+    softplus = fetch(shape, SOFTPLUS)
+    voxel = fetch3(shape, VOXEL)
+    stride = fetch(space, STRIDE)
+    heading = fetch3(rays, i * RAY + 3)
+    time = fetch(rays, i * RAY + RAY_TIME)
     eye = fetch3(rays, i * RAY)
-    origin, direction = affine(space, 0, eye), linear(space, 0, heading)
+    origin = affine(space, 0, eye)
+    direction = linear(space, 0, heading)
     enter, leave = through_cube(affine(space, SPACE_CROP, eye), linear(space, SPACE_CROP, heading))
     centre, length, first, last = course(i, kind, space, origin, direction, sqrt(dot(heading, heading)))
     first += stride * fetch(rays, i * RAY + RAY_JITTER)
@@ -74,7 +79,12 @@ def march(
     pace = maximum(pace, magnitude(direction[2]) * (voxel[2] - 1))
     strides_a_node = where(kind == BOX, 1.0 / (pace * length * stride), 0.0)
 
-    k, light, depths, kept, shaded, read = blank(i), blank(i) + 1.0, blank(i), 0 * i, 0 * i, 0 * i
+    k = blank(i)
+    transmittance = blank(i) + 1.0
+    depths = blank(i)
+    kept = 0 * i
+    shaded = 0 * i
+    read = 0 * i
     active = k < end
     while anywhere(active):
         depth = depth_at(kind, centre, length, first + k * stride)
@@ -87,21 +97,23 @@ def march(
             read += where(reading, 1, 0)
             if anywhere(keeping):
                 alpha, slope = activate(feature, softplus, stride)
-                weight, at = where(keeping, alpha * light, 0.0), (i * capacity + kept) * SAMPLE
+                weight = where(keeping, alpha * transmittance, 0.0)
+                at = (i * capacity + kept) * SAMPLE
                 shading = weight > fetch(space, LIGHTEST)
                 put3(samples, at, point, keeping)
                 put3(samples, at + SAMPLE_DEPTH, (depth, where(shading, weight, -weight), slope), keeping)
                 put(samples, at + SAMPLE_U, k * stride, keeping)
-                light, depths = light - weight, depths + weight * depth
+                transmittance = transmittance - weight
+                depths = depths + weight * depth
                 kept += where(keeping, 1, 0)
                 shaded += where(shading, 1, 0)
         k += 1.0
         if anywhere(gap > 1.0):
             k += floor(maximum(gap - 1.0, 0.0) * strides_a_node)
-        active = active & (k < end) & still_open(light)
+        active = active & (k < end) & still_open(transmittance)
     put3(counts, 4 * i, (kept, shaded, read), i >= 0)
     put(counts, 4 * i + PASSED, whole(end), i >= 0)
-    put(planes, 3 * count + i, 1.0 - light, i >= 0)
+    put(planes, 3 * count + i, 1.0 - transmittance, i >= 0)
     put(planes, 4 * count + i, depths, i >= 0)
 
 
@@ -116,10 +128,12 @@ def pack(
     weights: Floats, headings: Floats,
 ) -> None:  # fmt: skip
     """List the shaded samples: points [N, 4] with time, weights [N], and the rays' unit directions [N, 3]."""
-    heading, time = fetch3(rays, i * RAY + 3), fetch(rays, i * RAY + RAY_TIME)
+    heading = fetch3(rays, i * RAY + 3)
+    time = fetch(rays, i * RAY + RAY_TIME)
     heading = scaled(heading, 1.0 / sqrt(dot(heading, heading)))
     to, length = own_range(i, counts, ends, SHADED)
-    at, end = i * capacity * SAMPLE, to + length
+    at = i * capacity * SAMPLE
+    end = to + length
     while anywhere(to < end):
         weight = fetch(samples, at + SAMPLE_WEIGHT)
         shading = (to < end) & (weight > 0.0)
@@ -127,7 +141,8 @@ def pack(
         put(points, 4 * to + 3, time, shading)
         put(weights, to, weight, shading)
         put3(headings, 3 * to, heading, shading)
-        to, at = to + where(shading, 1, 0), at + SAMPLE
+        to = to + where(shading, 1, 0)
+        at = at + SAMPLE
 
 
 def composite(
@@ -136,7 +151,8 @@ def composite(
 ) -> None:  # fmt: skip
     """Write rows 0 to 2 of `planes`, from colours [N + 1, 3] and a background [rays, 3]."""
     at, length = own_range(i, counts, ends, SHADED)
-    alpha, end = fetch(planes, 3 * count + i), at + length
+    alpha = fetch(planes, 3 * count + i)
+    end = at + length
     colour = plus(scaled(fetch3(background, 3 * i), 1.0 - alpha), (UNSHADED * alpha, UNSHADED * alpha, UNSHADED * alpha))
     while anywhere(at < end):
         weight = where(at < end, fetch(weights, at), 0.0)
@@ -147,45 +163,61 @@ def composite(
     put(planes, 2 * count + i, colour[2], i >= 0)
 
 
-def spread_of(i: Index, capacity: int, samples: Floats, length: Index) -> Values:
+def distortion_of(i: Index, capacity: int, samples: Floats, length: Index) -> Values:
     """Over a ray's samples: the sum of w u, and the sum over all pairs of w w' |u - u'| (Barron et al. 2022)."""
-    weights, moments, spread, k = blank(i), blank(i), blank(i), 0 * i
+    weights = blank(i)
+    moments = blank(i)
+    spread = blank(i)
+    k = 0 * i
     while anywhere(k < length):
         at = (i * capacity + k) * SAMPLE
         weight = where(k < length, magnitude(fetch(samples, at + SAMPLE_WEIGHT)), 0.0)
         u = where(k < length, fetch(samples, at + SAMPLE_U), 0.0)
         spread += 2.0 * weight * (u * weights - moments)
-        weights, moments, k = weights + weight, moments + weight * u, k + 1
+        weights = weights + weight
+        moments = moments + weight * u
+        k = k + 1
     return moments, spread
 
 
-def uncomposite(
+def composite_backward(
     i: Index, group: Index, rays: Floats, capacity: int, samples: Floats, counts: Ints, ends: Ints, count: int,
-    colours: Floats, planes: Floats, gradients: Floats, d_spread: Floats, d_colours: Floats, points: Floats,
+    colours: Floats, planes: Floats, gradients: Floats, d_distortion: Floats, d_colours: Floats, points: Floats,
     d_features: Floats,
 ) -> None:  # fmt: skip
-    """From the gradients [rays, 4] at colour and depth, and one at `spread_of`: the gradient at each shaded colour, and
-    the packed list of the kept samples with the gradient at their density's feature. `behind` is as in `unblend`."""
-    d_colour, d_depth, time = fetch3(gradients, 4 * i), fetch(gradients, 4 * i + 3), fetch(rays, i * RAY + RAY_TIME)
+    """From the gradients [rays, 4] at colour and depth, and one at `distortion_of`: the gradient at each shaded colour, and
+    the packed list of the kept samples with the gradient at their density's feature. `behind` is as in `blend_backward`."""
+    d_colour = fetch3(gradients, 4 * i)
+    d_depth = fetch(gradients, 4 * i + 3)
+    time = fetch(rays, i * RAY + RAY_TIME)
     finished = (fetch(planes, i), fetch(planes, count + i), fetch(planes, 2 * count + i))
-    light, behind = blank(i) + 1.0, blank(i) + dot(finished, d_colour) + fetch(planes, 4 * count + i) * d_depth
+    transmittance = blank(i) + 1.0
+    behind = blank(i) + dot(finished, d_colour) + fetch(planes, 4 * count + i) * d_depth
     grey = UNSHADED * (d_colour[0] + d_colour[1] + d_colour[2])
     shade, _ = own_range(i, counts, ends, SHADED)
     to, length = own_range(i, counts, ends, KEPT)
-    at, end, compact = i * capacity * SAMPLE, to + length, 2.0 * fetch(d_spread, 0)
-    moments, spread = spread_of(i, capacity, samples, where(compact > 0.0, length, 0))
+    at = i * capacity * SAMPLE
+    end = to + length
+    compact = 2.0 * fetch(d_distortion, 0)
+    moments, spread = distortion_of(i, capacity, samples, where(compact > 0.0, length, 0))
     # Weights and moments before a sample less those after it.
-    weights, moments, behind = blank(i) - fetch(planes, 3 * count + i), -moments, behind + compact * spread
+    weights = blank(i) - fetch(planes, 3 * count + i)
+    moments = -moments
+    behind = behind + compact * spread
     while anywhere(to < end):
         depth, weight, slope = fetch3(samples, at + SAMPLE_DEPTH)
         shading = (to < end) & (weight > 0.0)
         worth = where(shading, dot(fetch3(colours, 3 * shade), d_colour), grey) + depth * d_depth
         u = fetch(samples, at + SAMPLE_U)
         worth += compact * (u * weights - moments)
-        weights, moments = weights + 2.0 * magnitude(weight), moments + 2.0 * magnitude(weight) * u
-        light, behind = light - magnitude(weight), behind - magnitude(weight) * worth
+        weights = weights + 2.0 * magnitude(weight)
+        moments = moments + 2.0 * magnitude(weight) * u
+        transmittance = transmittance - magnitude(weight)
+        behind = behind - magnitude(weight) * worth
         put3(d_colours, 3 * shade, scaled(d_colour, weight), shading)
         put3(points, 4 * to, fetch3(samples, at), to < end)
         put(points, 4 * to + 3, time, to < end)
-        put(d_features, to, (light * worth - behind) * slope, to < end)
-        shade, to, at = shade + where(shading, 1, 0), to + 1, at + SAMPLE
+        put(d_features, to, (transmittance * worth - behind) * slope, to < end)
+        shade = shade + where(shading, 1, 0)
+        to = to + 1
+        at = at + SAMPLE

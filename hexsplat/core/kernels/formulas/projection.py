@@ -1,10 +1,12 @@
-"""From a Gaussian in the world to an ellipse on the screen."""
+"""From a Gaussian in the world to an ellipse on the screen, by the local affine approximation of Zwicker et al. 2001."""
 
+from .deformation import deformation_of, deformed
 from .harmonics import shade
 from .layout import (
+    ANTIALIASED,
+    BLUR,
     CHORD,
     CROP,
-    DILATION,
     EYE,
     FOCAL,
     HARDNESS,
@@ -20,7 +22,6 @@ from .layout import (
     SLOPE,
     TIP,
 )
-from .poses import pose_of, posed
 from .primitives import (
     Floats,
     Index,
@@ -38,6 +39,9 @@ from .primitives import (
 )
 from .vectors import affine, clamp, column_of, cross, dot, exp, fetch3, minus, scaled, times, unrotate
 
+Projection = tuple[Floats, int, int, Floats, int, Floats, Floats]  # the `arguments` of a `jobs.Drawing`
+THINNEST = 1e-12  # added to a footprint's determinant, which is zero for a disc seen edge on
+
 
 def screen_axis(view: Floats, axis: int, offset: Values, nearness: Value) -> Values:
     """Along one screen axis: the pixel coordinate of a point `offset` from the eye, the coordinate's Jacobian as
@@ -50,33 +54,38 @@ def screen_axis(view: Floats, axis: int, offset: Values, nearness: Value) -> Val
     return focal * slope + principal, jacobian, slope, limited
 
 
-def footprint(quat: Values, scales: Values, across: Values, down: Values) -> Values:
-    """The Gaussian's axes along screen x and y; the dilated covariance xx, xy, yy; one over its determinant."""
+def footprint(quat: Values, scales: Values, across: Values, down: Values, blur: Value) -> Values:
+    """The Gaussian's axes along screen x and y; the blurred covariance xx, xy, yy; one over its determinant."""
     a, b = times(unrotate(quat, across), scales), times(unrotate(quat, down), scales)
-    xx, yy, area = dot(a, a) + DILATION, dot(b, b) + DILATION, cross(a, b)
+    xx = dot(a, a) + blur
+    yy = dot(b, b) + blur
+    area = cross(a, b)
     # xx yy - xy² would cancel to nothing for a needle.
-    return a, b, (xx, dot(a, b), yy), 1.0 / (dot(area, area) + DILATION * (xx + yy - DILATION))
+    return a, b, (xx, dot(a, b), yy), 1.0 / (dot(area, area) + blur * (xx + yy - blur))
 
 
 def scales_of(log_scales: Values) -> Values:
     return exp(log_scales[0]), exp(log_scales[1]), exp(log_scales[2])
 
 
-def project(
-    i: Index, table: Floats, rows: int, harmonics: int, poses: Floats, moving: int, view: Floats, screen: Floats
-) -> Values:
+def project(i: Index, projection: Projection) -> Values:
     """Write each Gaussian's record to `screen`, and return its centre, reach and depth."""
+    table, rows, harmonics, deformations, moving, view, screen = projection
     at = column_of(i, rows)
-    mean, log_scales, quat, logit, first = posed(table, at, pose_of(poses, i, moving))
+    mean, log_scales, quat, logit, first = deformed(table, at, deformation_of(deformations, i, moving))
     offset = minus(mean, fetch3(view, EYE))
     depth = dot(fetch3(view, ROTATION + 6), offset)
     nearness = 1.0 / maximum(depth, fetch(view, NEAR))
     x, across, _, _ = screen_axis(view, 0, offset, nearness)
     y, down, _, _ = screen_axis(view, 1, offset, nearness)
-    _a, _b, covariance, inverse = footprint(quat, scales_of(log_scales), across, down)
+    a, b, covariance, inverse = footprint(quat, scales_of(log_scales), across, down, fetch(view, BLUR))
     xx, xy, yy = covariance
 
     log_opacity = fetch(view, HARDNESS) - log2(1.0 + exp(-logit))
+    if fetch(view, ANTIALIASED) > 0.0:  # the blur is to spread a footprint, and not to add to it (Yu et al. 2024)
+        area = cross(a, b)
+        log_opacity += 0.5 * log2((dot(area, area) + THINNEST) * inverse)
+    # The box ends where alpha does, which depends on the opacity (Speedy-Splat, Hanson et al. 2025).
     level = maximum(log_opacity - LOG_MIN_ALPHA, 0.0) * (2.0 / LOG2_E)
     wide, high = sqrt(level * xx), sqrt(level * yy)
     half_width, half_height = 0.5 * fetch(view, SIZE), 0.5 * fetch(view, SIZE + 1)
@@ -120,7 +129,10 @@ def project(
 
 
 def span(splat: Values, top: Value, bottom: Value) -> Values:
-    """The least and greatest dx of a projected Gaussian where top <= dy <= bottom; reversed if it misses."""
+    """The least and greatest dx of a projected Gaussian where top <= dy <= bottom; reversed if it misses.
+
+    With it only the tiles that the ellipse touches are blended, as by Speedy-Splat's AccuTile.
+    """
     high = splat[REACH + 1]
     flat = 1.0 / (high * high)
     left_at, right_at = clamp(-splat[TIP], top, bottom), clamp(splat[TIP], top, bottom)

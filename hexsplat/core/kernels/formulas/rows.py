@@ -18,7 +18,7 @@ def mix(i: Index, group: Index, source: Floats, indices: Ints, weights: Floats, 
     store_row(out, i, mixture(i, source, indices, weights, entries))
 
 
-def unmix(
+def mix_backward(
     i: Index, group: Index, d_out: Floats, indices: Ints, weights: Floats, entries: int, d_source: Floats, length: int
 ) -> None:
     """Row program, a group for each entry: `mix` backward into `d_source`, which is [entries, length, 16]."""

@@ -71,9 +71,12 @@ def moments(x: Value, y: Value) -> Values:
 def ssim(blurred: Values) -> Values:
     """SSIM from the blurred `moments`, and its derivatives by the first, third and fourth of them."""
     x, y, squares, errors = blurred
-    gap, brightness = x - y, x * x + y * y
-    by_means, by_variances = 1.0 / (brightness + MEAN_FLOOR), 1.0 / (squares - brightness + VARIANCE_FLOOR)
-    unlike_means, unlike_detail = gap * gap * by_means, (errors - gap * gap) * by_variances
+    gap = x - y
+    brightness = x * x + y * y
+    by_means = 1.0 / (brightness + MEAN_FLOOR)
+    by_variances = 1.0 / (squares - brightness + VARIANCE_FLOOR)
+    unlike_means = gap * gap * by_means
+    unlike_detail = (errors - gap * gap) * by_variances
     means, detail = 1.0 - unlike_means, 1.0 - unlike_detail
     d_errors = -means * by_variances
     d_x = 2.0 * (detail * by_means * (x * unlike_means - gap) - d_errors * (gap - x * unlike_detail))

@@ -34,10 +34,14 @@ def squeeze(kind: Index, local: Values) -> Values:
     x, y, z = local
     if kind == NDC:
         nearness = 1.0 / maximum(z, 1e-6)
-        x, y, z = x * nearness, y * nearness, 1.0 - nearness
+        x = x * nearness
+        y = y * nearness
+        z = 1.0 - nearness
     if kind == SPHERICAL:
         flat, radius = sqrt(x * x + y * y), sqrt(x * x + y * y + z * z)
-        x, y, z = 0.5 + angle_of(y, x) * (0.5 / PI), angle_of(flat, z) * (1.0 / PI), radius / (1.0 + radius)
+        x = 0.5 + angle_of(y, x) * (0.5 / PI)
+        y = angle_of(flat, z) * (1.0 / PI)
+        z = radius / (1.0 + radius)
     return x, y, z
 
 
@@ -60,15 +64,19 @@ def course(i: Index, kind: Index, space: Floats, origin: Values, direction: Valu
     nearest = fetch(space, NEAREST)
     if kind == BOX:
         enter, leave = through_cube(origin, direction)
-        centre, length = maximum(enter, nearest), fetch(space, BOX_LENGTH) / speed
-        first, last = blank(i), (leave - centre) / length
+        centre = maximum(enter, nearest)
+        length = fetch(space, BOX_LENGTH) / speed
+        first = blank(i)
+        last = (leave - centre) / length
     else:
         if kind == NDC:
             length = 1.0 / maximum(direction[2], 1e-20)
-            centre, last = (1.0 - origin[2]) * length, where(direction[2] > 1e-20, LAST_U, -1.0)
+            centre = (1.0 - origin[2]) * length
+            last = where(direction[2] > 1e-20, LAST_U, -1.0)
             ahead = maximum((nearest - centre) / length, 0.0)
         else:
-            centre, last = -dot(origin, direction) / dot(direction, direction), blank(i) + LAST_U
+            centre = -dot(origin, direction) / dot(direction, direction)
+            last = blank(i) + LAST_U
             closest = plus(origin, scaled(direction, centre))
             length = (1.0 + sqrt(dot(closest, closest))) / sqrt(dot(direction, direction))
             ahead = (nearest - centre) / length

@@ -44,7 +44,8 @@ def unit_quat(q: Values) -> Values:
 
 def compose(p: Values, q: Values) -> Values:
     """The Hamilton product: turn by `q`, then by `p`."""
-    u, v = (p[1], p[2], p[3]), (q[1], q[2], q[3])
+    u = (p[1], p[2], p[3])
+    v = (q[1], q[2], q[3])
     axis = plus(plus(scaled(v, p[0]), scaled(u, q[0])), cross(u, v))
     return p[0] * q[0] - dot(u, v), axis[0], axis[1], axis[2]
 

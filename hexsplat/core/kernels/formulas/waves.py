@@ -6,7 +6,8 @@ from .spaces import PI
 
 def encode(i: Index, half: Index, values: Floats, frequencies: int, out: Floats) -> None:
     """Row program, a group for each half of the row. `frequencies` is at least 1."""
-    value, at = load_row(values, 2 * i + half), 2 * i * (1 + 2 * frequencies) + half
+    value = load_row(values, 2 * i + half)
+    at = 2 * i * (1 + 2 * frequencies) + half
     store_row(out, at, value)
     x = 0.5 * value - PI * floor(value * (0.5 / PI) + 0.5)  # half the angle, within ±π/2
     s = x * x

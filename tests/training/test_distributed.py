@@ -11,18 +11,18 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from hexsplat.core.distributed import ProcessGroup
 from hexsplat.core.kernels import Kernels
 from hexsplat.core.methods import restore
 from hexsplat.core.scenes import DEMO
 from hexsplat.core.scenes.frames import Frames
 from hexsplat.core.schedule import Clock
-from hexsplat.core.team import Team
 from hexsplat.core.training.record import Record, is_run
 from hexsplat.core.training.roster import Roster
 from hexsplat.core.training.runs import Run
 from hexsplat.main import main
 from tests.samples import MAIN, QUICK, assert_near
-from tests.training.teammate import METHODS, STEPS, WATCHED
+from tests.training.rank import METHODS, STEPS, WATCHED
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 TRAIN = [MAIN, "train", "--device", "cpu", "--save-every", "0.2"]
@@ -60,7 +60,7 @@ def wait_for_a_save(run, job):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    job = torchrun("-m", "tests.training.teammate", path := tmp_path_factory.mktemp("team"))
+    job = torchrun("-m", "tests.training.rank", path := tmp_path_factory.mktemp("process_group"))
     errors = job.communicate(timeout=600)[1]
     assert job.returncode == 0, errors
     return path
@@ -71,7 +71,7 @@ def test_replicas_stay_identical_and_keep_only_their_own_photos(folder, method):
     start, one, other = (load_file(folder / f"{method} {name}") for name in ("start 0", "last 0", "last 1"))
     assert all(torch.equal(one[name], other[name]) for name in one.keys() - {"kept", "gaussians.statistics"})
     assert (one["kept"] ^ other["kept"]).all()
-    grown = "field.density.values" if method == "hexplane" else "gaussians.values"
+    grown = "field.density.values" if method == "hexplane" else "gaussians.means.values"
     assert len(one[grown]) > len(start[grown]) and torch.equal(Run.read(folder / method).tensors[grown], one[grown])
 
 
@@ -84,12 +84,12 @@ def test_the_gradient_is_the_mean_of_one_process_over_the_same_views(folder, met
             Roster.read(folder / method).find(record)[0].train,
             record.settings.downscale,
             torch.device("cpu"),
-            team=Team(rank, 2),
+            process_group=ProcessGroup(rank, 2),
         )
-        model.learn(frames, Clock(WATCHED, WATCHED / STEPS, 0))
+        model.step(frames, Clock(WATCHED, WATCHED / STEPS, 0))
         alone.append(model.state())
     before, together = (load_file(folder / f"{method} {name} 1") for name in ("before", "after"))
-    for name in (name for name in together if name.endswith(".first")):
+    for name in (name for name in together if name.endswith(".exp_avg")):
         # Adam's first moment has gained a tenth of the gradient, wherever it has been stepped.
         one, other, mean = (
             (state[name] - 0.9 * before[name]) * (state[name] != before[name]) for state in (*alone, together)

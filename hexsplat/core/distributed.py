@@ -13,7 +13,7 @@ from torch import Tensor, distributed
 from .errors import UserError
 
 
-class TeamError(UserError):
+class ProcessGroupError(UserError):
     """It may come in the middle of a step, so the model is not to be saved."""
 
 
@@ -24,11 +24,13 @@ def _together() -> Iterator[None]:
     except torch.OutOfMemoryError:
         raise
     except RuntimeError as error:  # all that gloo raises
-        raise TeamError("Another training process has stopped, so this one does too; the last save stands.") from error
+        raise ProcessGroupError(
+            "Another training process has stopped, so this one does too; the last save stands."
+        ) from error
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """Every process must make the same calls in the same order. For a process on its own they do nothing."""
 
     rank: int = 0
@@ -37,7 +39,7 @@ class Team:
 
     @classmethod
     def join(cls, device: torch.device) -> Self:
-        """The team that torchrun's environment describes, once all of it has come."""
+        """The process group that torchrun's environment describes, once all of it has come."""
         if (size := int(os.environ.get("WORLD_SIZE", 1))) == 1:
             return cls()
         local_size = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
@@ -51,7 +53,7 @@ class Team:
         return cls(distributed.get_rank(), size, local_size)
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
     def mean(self, values: Tensor) -> Tensor:
@@ -73,9 +75,9 @@ class Team:
         """The greatest of the processes' numbers. It passes between the hosts, so no GPU is waited for."""
         return self.greatest(torch.tensor(number, dtype=torch.float64)).item() if self.size > 1 else number
 
-    def from_leader(self, make: Callable[[], bytes]) -> bytes:
-        """What `make`, which only the leader calls, gives there."""
-        data = make() if self.leads else b""
+    def broadcast(self, make: Callable[[], bytes]) -> bytes:
+        """What `make`, which only rank 0 calls, gives there."""
+        data = make() if self.is_main else b""
         received = torch.zeros(int(self.most(len(data))), dtype=torch.uint8)
         received.numpy()[: len(data)] = np.frombuffer(data, np.uint8)
         with _together():
@@ -83,7 +85,7 @@ class Team:
         return received.numpy().tobytes()
 
     def leave(self) -> None:
-        """Together, so that none ends while the leader is still saving."""
+        """Together, so that none ends while rank 0 is still saving."""
         if self.size > 1:
             self.most(0)
             distributed.destroy_process_group()

@@ -1,4 +1,4 @@
-"""One process of a team, which leaves its model's state at some steps in a folder."""
+"""One process of a process group, which leaves its model's state at some steps in a folder."""
 
 import sys
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+from hexsplat.core.distributed import ProcessGroup
 from hexsplat.core.kernels import Kernels
 from hexsplat.core.scenes import DEMO
-from hexsplat.core.team import Team
 from hexsplat.core.training.plan import Plan
 from hexsplat.core.training.trainer import Trainer
 from tests.samples import QUICK, QUICK_FIELD
@@ -24,12 +24,12 @@ def plan_of(method, out):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     plans = [plan_of(method, folder / method) for method in METHODS]
-    team = Team.join(torch.device("cpu"))
+    process_group = ProcessGroup.join(torch.device("cpu"))
     for method, plan in zip(METHODS, plans, strict=True):
-        with Trainer(plan, Kernels("cpu", team=team)) as trainer:
+        with Trainer(plan, Kernels("cpu", process_group=process_group)) as trainer:
             for name, step in (("start", 0), ("before", WATCHED), ("after", WATCHED + 1), ("last", None)):
                 trainer.train(lambda: trainer.record.step == step)  # noqa: B023
                 state = {key: each.contiguous() for key, each in trainer.model.state().items()}
                 state["kept"] = torch.from_numpy(trainer._frames.cache.starts >= 0)
-                save_file(state, folder / f"{method} {name} {team.rank}")
-    team.leave()
+                save_file(state, folder / f"{method} {name} {process_group.rank}")
+    process_group.leave()

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +18,8 @@ from ..methods.radiance import Radiance
 from ..scenes.frames import Frames, heeded
 from ..scenes.scene import View
 from ..splats import looks
-from ..splats.rasterizer import Colour, Picture, rasterize
+from ..splats.picture import Colour, Picture, pixels_of
+from ..splats.rasterizer import draw_table, view_of
 from ..splats.splats import Splats
 from .messages import Anatomy, Frame, Mask, Request
 from .scores import psnr
@@ -30,11 +30,14 @@ TYPICAL_SPEED = 0.15  # scene scales in the whole of its time
 TRAILS, TRAIL_TIMES = 400, 48
 
 
-class Easel:
+class Renderer:
     """Draws one model. What it derives from the model is kept until `forget`."""
 
     def __init__(self, kernels: Kernels, model: Model, background: Colour, downscale: int = 1) -> None:
-        self._kernels, self.model, self.background, self._downscale = kernels, model, background, downscale
+        self._kernels = kernels
+        self.model = model
+        self.background = background
+        self._downscale = downscale
         self._photo: tuple[View, Tensor] | None = None
 
     def forget(self) -> None:
@@ -50,7 +53,8 @@ class Easel:
         """[times, N, 3] where some of the Gaussians that move most go."""
         if not isinstance(model := self.model, Hexsplat):
             return None
-        (first, opacities), others = model.cloud(0.5), [model.cloud(time)[0] for time in (0, 0.2, 0.35, 0.7, 1)]
+        first, opacities = model.cloud(0.5)
+        others = [model.cloud(time)[0] for time in (0, 0.2, 0.35, 0.7, 1)]
         travel = opacities * (torch.stack(others) - first).norm(dim=2).sum(0).square()
         marks = (torch.arange(TRAILS, device=first.device) + 0.5) / TRAILS * travel.sum()
         chosen = torch.searchsorted(travel.cumsum(0), marks).clamp_(max=len(first) - 1).unique()
@@ -61,23 +65,30 @@ class Easel:
             self.model.pictures(), self.model.field.voxel.occupied if isinstance(self.model, Radiance) else self.mask.cells
         )
 
-    def picture(self, request: Request, camera: Camera) -> Picture:
+    def picture(self, request: Request, camera: Camera, draft: bool = False) -> Picture:
         """Its memory is reused by the next picture or step."""
-        model, time, look = self.model, request.time, request.look
+        model = self.model
+        time = request.time
+        look = request.look
         background = (0.0, 0.0, 0.0) if request.transparent else self.background
         if look not in ("centres", "ellipsoids", "speed") or model.by_rays:
-            return model.draw(camera, time, background, request.crop)
+            return model.draw(camera, time, background, request.crop, draft)
         splats = model.contents(time)
         assert isinstance(splats, Splats)
         if look == "speed":
-            early, late, speeds = max(time - MOMENT, 0), min(time + MOMENT, 1), torch.zeros_like(splats.logits)
+            early = max(time - MOMENT, 0)
+            late = min(time + MOMENT, 1)
+            speeds = torch.zeros_like(splats.logits)
             if isinstance(model, Hexsplat):
                 speeds = (model.cloud(late)[0] - model.cloud(early)[0]).norm(dim=1) / (late - early)
             splats = looks.by_speed(splats, speeds, TYPICAL_SPEED * model.extent.scale)
         else:
             splats = looks.centres(splats, camera) if look == "centres" else looks.ellipsoids(splats)
-        more: dict[str, Any] = {"crop": request.crop, "hardness": looks.HARDNESS.get(look, 0.0)}
-        return Picture(rasterize(self._kernels, splats.table(), camera, background, model.extent.near(camera), **more)[0])
+        antialiasing = model.antialiasing if look == "speed" else None
+        view = view_of(
+            camera, background, model.extent.near(camera), antialiasing, request.crop, looks.HARDNESS.get(look, 0)
+        )
+        return draw_table(self._kernels, splats.table(), camera, view)
 
     def bands(self, request: Request, camera: Camera, rough: Picture | None = None, pixels: int = BAND) -> Iterator[Picture]:
         """The picture as it is filled in, over an enlarged `rough` one. The last is whole."""
@@ -91,19 +102,19 @@ class Easel:
             canvas[:, top : top + rows] = self.picture(
                 request, camera.cut(0, top, camera.width, min(rows, camera.height - top))
             ).planes
-            yield Picture(canvas)
+            yield Picture.of(canvas)
 
     def frame(self, request: Request, picture: Picture) -> Frame:
-        shown, alpha = picture, picture.alpha
+        shown, alpha = picture.colour, picture.alpha
         if request.look == "alpha":
-            shown = Picture(alpha.expand(5, -1, -1))
+            shown = alpha.expand(3, -1, -1)
         elif request.look == "depth":
             sample = picture.depth[::4, ::4][alpha[::4, ::4] > 0.5].clamp_min(1e-20).log()
             near, far = sample.quantile(sample.new_tensor([0.01, 0.99])).tolist() if len(sample) else (0, 1)
             colours = looks.ramp((far - picture.depth.log()) / max(far - near, 1e-6)).permute(2, 0, 1)
             behind = alpha.new_tensor(self.background)[:, None, None] * (not request.transparent)
-            shown = Picture(behind.lerp(colours, alpha))
-        pixels = shown.pixels()
+            shown = behind.lerp(colours, alpha)
+        pixels = pixels_of(shown)
         if request.transparent:
             pixels[..., 3] = download((255 * alpha).round().byte())
         overlaid = request.guides is not None or request.mask or request.trails
@@ -126,7 +137,7 @@ class Easel:
         counted = heeded(self._photo[1])
         photo = torch.where(counted, photo, picture.colour.clamp(max=1))
         error = (picture.colour.clamp(max=1) - photo).square().sum().item() / max(3 * counted.sum().item(), 1)
-        return replace(frame, photo=Picture(photo).pixels(), psnr=psnr(error) if counted.any() else None)
+        return replace(frame, photo=pixels_of(photo), psnr=psnr(error) if counted.any() else None)
 
     def surface(self, request: Request, x: float, y: float) -> Array | None:
         """The point of the scene that is drawn at a pixel."""

@@ -1,0 +1,130 @@
+"""Adaptive density control (Kerbl et al. 2023): when a round is due, and what it does to a table.
+
+Each change gives a new table, so if memory runs out the old one is whole.
+"""
+
+from dataclasses import replace
+from math import inf, log
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from ..attributes import COLUMNS
+from ..kernels.formulas.layout import CONTRIBUTION, HARMONICS, LANES, LOGIT, STATISTICS
+from ..scenes.frames import Frames
+from ..schedule import Clock
+from ..settings import Settings
+from . import density
+from .splats import Splats, padded, rows_of, table_of
+from .table import GaussianTable
+
+FAINT = 0.05  # opacity below which a prune that the user asks for removes a Gaussian
+JUDGED_OVER = 3  # passes through the views between two prunes by contribution, so that what few of them show can stay
+SPARE = 1.5  # slots for each Gaussian in a table that has just grown, on a GPU
+SHORTEST_ROUND = 25  # steps; fewer say little about where Gaussians are missing
+SPLIT_ATTRIBUTES = ("means", "log_scales")  # what `density.split` changes
+
+
+class Densifier:
+    def __init__(self, settings: Settings, scale: float, state: dict[str, Tensor]) -> None:
+        self.settings = settings
+        self._scale = scale
+        self._rounds, self._resets, self._round_step = state.get("gaussians.counters", torch.zeros(3).long()).tolist()
+
+    def state(self) -> dict[str, Tensor]:
+        return {"gaussians.counters": torch.tensor([self._rounds, self._resets, self._round_step])}
+
+    def rewind(self, clock: Clock) -> None:
+        self._rounds = min(self._rounds, clock.periods(self.settings.densify_every))
+        self._resets = min(self._resets, clock.periods(self.settings.reset_every))
+
+    def scheduled(self, table: GaussianTable, frames: Frames, clock: Clock) -> tuple[GaussianTable, list[str]]:
+        """The table after whatever is due, and the names of those actions."""
+        settings = self.settings
+        if clock.progress >= settings.densify_until and table.slots > padded(table.count):
+            everyone = torch.arange(table.count, device=table.values.device)
+            return table.gathered(everyone), ["densify"]  # the last round only gives back the spare slots
+        rounds = clock.periods(settings.densify_every)
+        if rounds <= self._rounds or clock.step - self._round_step < SHORTEST_ROUND:
+            return table, []
+        if not settings.densify_from < clock.progress < settings.densify_until:
+            return table, []
+
+        self._rounds = rounds
+        pixels = fmean(camera.width * camera.height for camera in frames.cameras)
+        span = JUDGED_OVER * len(frames) // frames.process_group.size
+        judging = clock.step // span > self._round_step // span
+        above = density.threshold(settings, pixels, clock.step / clock.progress)
+        thresholds = replace(settings, densify_above=above, prune_cover=judging * settings.prune_cover / pixels)
+        table = self.densified(table, clock, thresholds)
+        if (resets := clock.periods(settings.reset_every)) <= self._resets:
+            return table, ["densify"]
+        self._resets = resets
+        self.reset_opacity(table)
+        return table, ["densify", "reset opacity"]
+
+    def densified(self, table: GaussianTable, clock: Clock, thresholds: Settings | None = None) -> GaussianTable:
+        """Prune; of those with a large view-space gradient, clone the small and split the large; restore spatial order.
+
+        A scheduled round brings its `thresholds`. In one that the user asks for, some are added and none go.
+        """
+        settings = thresholds or replace(self.settings, prune_opacity=0.0, prune_cover=0.0)
+        rows, statistics = _census(table)
+        splats = Splats.of_rows(rows)
+        largest = settings.prune_size * self._scale if thresholds and self._resets else inf
+        kept = density.survivors(splats, statistics, settings, largest, clock.step - self._round_step)
+        parents = density.parents(splats, statistics, kept, settings, forced=not thresholds)
+        large = splats.log_scales[parents].amax(1).exp() > settings.split_above * self._scale
+
+        random = clock.random("split")
+        children = rows[parents]
+        divided = parents[large]
+        children[large] = density.split(children[large], random)
+        rows[divided] = density.split(rows[divided], random)
+        unchanged = torch.arange(len(rows), device=rows.device).index_fill_(0, divided, -1)
+
+        changed = {
+            name: torch.cat([rows[:, COLUMNS[name]].index_select(0, kept), children[:, COLUMNS[name]]])
+            for name in SPLIT_ATTRIBUTES
+        }
+        order = density.spatial_order(changed["means"])
+        sources = torch.cat([kept, parents])[order]
+        moments = torch.cat([unchanged[kept], torch.full_like(parents, -1)])[order]
+        result = table.gathered(sources, moments, self._slots_for(table, len(sources)))
+        for name, values in changed.items():
+            result.values[: padded(result.count) // LANES, COLUMNS[name]] = table_of(values.index_select(0, order))
+        result.statistics[:, : STATISTICS if settings.prune_cover else CONTRIBUTION] = (
+            0  # those add up until they are judged
+        )
+        self._round_step = clock.step
+        return result
+
+    def _slots_for(self, table: GaussianTable, count: int) -> int:
+        """Tables keep their size for several rounds, and so the graphs of their steps."""
+        if not table.kernels.replays:
+            return padded(count)
+        return table.slots if count <= table.slots else padded(min(int(SPARE * count), max(self.settings.cap, count)))
+
+    def pruned(self, table: GaussianTable) -> GaussianTable:
+        """Without the faint, and any beyond the cap."""
+        rows, statistics = _census(table)
+        faint = max(self.settings.prune_opacity, min(FAINT, self.settings.reset_to / 2))
+        settings = replace(self.settings, prune_cover=0.0, prune_opacity=faint)
+        return table.gathered(density.survivors(Splats.of_rows(rows), statistics, settings, inf, 0))
+
+    def reset_opacity(self, table: GaussianTable) -> None:
+        """In place."""
+        ceiling = self.settings.reset_to
+        table.values[:, LOGIT].clamp_(max=log(ceiling / (1 - ceiling)))
+        table.parameters.exp_avg[:, LOGIT] = 0
+        table.parameters.exp_avg_sq[:, LOGIT] = 0
+
+
+def _census(table: GaussianTable) -> tuple[Tensor, Tensor]:
+    """Rows without the higher harmonics, and rows of statistics over all processes' views, so that each decides the same."""
+    statistics = rows_of(table.statistics, table.count)
+    group = table.kernels.process_group
+    contributions = group.greatest(statistics[:, CONTRIBUTION].clone())
+    group.mean(statistics)[:, CONTRIBUTION] = contributions
+    return rows_of(table.values[:, : HARMONICS + 3], table.count), statistics

@@ -1,0 +1,87 @@
+"""Gaussians that can be trained: their table, with its Adam moments and density statistics, kept in step."""
+
+from functools import cached_property
+from typing import Self
+
+from torch import Tensor
+
+from ..attributes import DECLARED
+from ..kernels import Kernels, Parameters
+from ..kernels.formulas.layout import LANES, STATISTICS
+from .splats import Splats, hide_padding, padded, rows_of, table_of
+
+
+def state_of(splats: Splats, part: str = "values") -> dict[str, Tensor]:
+    """As a run stores them: by attribute. The values alone are enough to start from."""
+    return {f"gaussians.{name}.{part}": each for name, each in zip(DECLARED, splats.parts(), strict=True)}
+
+
+def splats_in(state: dict[str, Tensor], part: str = "values") -> Splats:
+    means = state[f"gaussians.means.{part}"]
+
+    def stored(name: str) -> Tensor:
+        key = f"gaussians.{name}.{part}"
+        default = DECLARED[name]["default"]
+        if key in state or default is None:
+            return state[key]
+        return means.new_full((len(means), *DECLARED[name]["shape"]), default * (part == "values"))
+
+    return Splats(*map(stored, DECLARED))
+
+
+class GaussianTable:
+    """Moments and statistics take no memory until they are used."""
+
+    def __init__(self, kernels: Kernels, parameters: Parameters, count: int, statistics: Tensor | None = None) -> None:
+        hide_padding(parameters.values, count)
+        self.kernels = kernels
+        self.parameters = parameters
+        self.count = count
+        if statistics is not None:
+            self.statistics = statistics
+
+    @classmethod
+    def of_state(cls, kernels: Kernels, state: dict[str, Tensor]) -> Self:
+        def table(part: str) -> Tensor:
+            splats = splats_in(state, part)
+            splats.check()
+            return splats.table().to(kernels.device)
+
+        def moments(part: str) -> Tensor | None:
+            if f"gaussians.means.{part}" not in state:
+                return None
+            return table_of(splats_in(state, part).rows().to(kernels.device))
+
+        parameters = Parameters(table("values"), moments("exp_avg"), moments("exp_avg_sq"))
+        statistics = table_of(state["gaussians.statistics"].to(kernels.device)) if "gaussians.statistics" in state else None
+        return cls(kernels, parameters, len(state["gaussians.means.values"]), statistics)
+
+    def state(self) -> dict[str, Tensor]:
+        state = {"gaussians.statistics": rows_of(self.statistics, self.count)}
+        for part in Parameters.PARTS:
+            state |= state_of(Splats.of_table(getattr(self.parameters, part), self.count), part)
+        return state
+
+    @property
+    def values(self) -> Tensor:
+        return self.parameters.values
+
+    @cached_property
+    def statistics(self) -> Tensor:
+        return self.values.new_zeros(len(self.values), STATISTICS, LANES)
+
+    @property
+    def slots(self) -> int:
+        """The count with the padding: the length of an array of deformations."""
+        return len(self.values) * LANES
+
+    def gathered(self, sources: Tensor, moments: Tensor | None = None, slots: int = 0) -> Self:
+        """A new table of the Gaussians at these indices, with the moments of those, where -1 gives zeros."""
+        moments = sources if moments is None else moments
+        slots = slots or padded(len(sources))
+        parameters = Parameters(
+            self.kernels.gathered(self.values, sources, slots),
+            self.kernels.gathered(self.parameters.exp_avg, moments, slots),
+            self.kernels.gathered(self.parameters.exp_avg_sq, moments, slots),
+        )
+        return type(self)(self.kernels, parameters, len(sources), self.kernels.gathered(self.statistics, sources, slots))
