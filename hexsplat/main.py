@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import fields
 from functools import partial
 from io import TextIOWrapper
+from math import inf
 from pathlib import Path
 from threading import Event, current_thread, main_thread
 from time import sleep
@@ -39,6 +40,23 @@ def say(text: str) -> None:
 def show(result: dict[str, Any], as_json: bool) -> None:
     lines = (f"{key}: {round(value, 4) if isinstance(value, float) else value}" for key, value in result.items())
     print(json.dumps(result) if as_json else "\n".join(lines))
+
+
+def flags_of(settings: dict[str, Any]) -> dict[str, str]:
+    from hexsplat.core.settings import text_of
+
+    return {"--" + name.replace("_", "-"): text_of(value) for name, value in settings.items()}
+
+
+def show_table(rows: list[dict[str, Any]]) -> None:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    cells = [
+        [f"{each:.4f}" if isinstance(each, float) else str(each) for each in (row.get(name, "-") for name in names)]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(names, *cells, strict=True)]
+    for line in (names, *cells):
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
 @contextmanager
@@ -110,7 +128,7 @@ def source_of(options: Namespace) -> "Source":
     from hexsplat.core.training.plan import Source
 
     chosen = {declared.name: getattr(options, declared.name) for declared in fields(Settings) if declared.name in options}
-    return Source(options.path or DEMO, options.out, chosen, options.device, options.scene, options.flip)
+    return Source(options.path or DEMO, options.out, chosen, options.device, options.scene, options.flip, options.moving)
 
 
 def session_of(options: Namespace) -> "Session":
@@ -185,25 +203,60 @@ def train(options: Namespace) -> int | None:
 
 
 def evaluate(options: Namespace) -> None:
-    """Score a run on its test or validation views."""
-    session = session_of(options)
-    from hexsplat.core.training.results import evaluate
+    """Score runs on their test or validation views."""
+    from dataclasses import replace
 
-    with progress() as report:
-        result = evaluate(session, options.split, lambda share: report("Scoring", share))
-    show(result, options.json)
+    sources = [replace(source_of(options), path=path).saved() for path in (options.path, *options.others)]
+    from hexsplat.core.training.evaluation import differing, evaluate
+    from hexsplat.core.training.lpips import Lpips
+    from hexsplat.core.training.session import Session
+
+    lpips = Lpips(options.vgg) if options.lpips or options.vgg else None
+    results, settings = [], []
+    for source in sources:
+        session = Session(source, tell=say)
+        with progress() as report:
+            results.append(evaluate(session, options.split, partial(report, "Scoring"), options.per_view, lpips))
+        assert session.record
+        settings.append(session.record.settings)
+    if options.others:
+        named = zip(sources, results, differing(settings), strict=True)
+        results = [{"run": str(source.path), **result, "settings": own} for source, result, own in named]
+    if options.json:
+        print(json.dumps(results if options.others else results[0]))
+        return
+    views = [
+        ({"run": each["run"]} if options.others else {}) | view for each in results for view in each.pop("per_view", ())
+    ]
+    if options.others:
+        show_table(
+            [
+                {name: value for name, value in each.items() if name != "settings"} | flags_of(each["settings"])
+                for each in results
+            ]
+        )
+    else:
+        show(results[0], False)
+    if views:
+        print()
+        show_table(views)
 
 
 def render(options: Namespace) -> None:
     """Draw a run's views, or a camera path, as 00000.png, 00001.png… or as a video."""
+    from hexsplat.core.errors import UserError
     from hexsplat.core.formats.camera_paths import read_path
 
+    if options.time is not None and not options.orbit:
+        raise UserError("--time is for --orbit; views and paths have their own times.")
     path = options.camera_path and read_path(options.camera_path)
     session = session_of(options)
-    from hexsplat.core.training.results import render_path, render_split
+    from hexsplat.core.training.results import render_orbit, render_path, render_split
 
     if path:
         work = render_path(session, path.moved([-x for x in session.model.extent.origin]), options.out, options.overwrite)
+    elif options.orbit:
+        work = render_orbit(session, options.out, options.time, options.overwrite)
     else:
         work = render_split(session, options.split, options.out, options.overwrite)
     finish("Rendering", work, options.out)
@@ -229,15 +282,12 @@ def info(options: Namespace) -> None:
 
 
 def prepare(options: Namespace) -> None:
-    """Find the cameras of plain photos or a video, and make a scene of them."""
-    from hexsplat.core.scenes.sfm import prepare
+    """Find the cameras of photos, a video or a folder of fixed cameras' videos, and make a scene of them."""
+    from hexsplat.core.solving.prepare import prepare
 
+    chosen = {name: getattr(options, name) for name in ("frames", "moving", "start", "end", "size")}
     with progress() as report:
-        say(
-            prepare(
-                options.path, options.out, lambda share: report("Finding the cameras", share), options.frames, options.moving
-            )
-        )
+        say(prepare(options.path, options.out, partial(report, "Finding the cameras"), **chosen))
     print(options.out)
 
 
@@ -273,11 +323,13 @@ def add_training_options(parser: Parser, everything: bool) -> None:
         section = parser.add_argument_group(group.__doc__) if everything else parser
         for declared in fields(group):
             how: dict[str, Any] = {"action": BooleanOptionalAction}
-            if declared.type is not bool:
+            if "text" in declared.metadata:
+                how = {"action": "append", "metavar": "PATTERN"}
+            elif declared.type is not bool:
                 how = {"type": parser_for(declared), "choices": declared.metadata.get("choices")}
                 how["metavar"] = None if how["choices"] else "N,N…" if isinstance(declared.default, tuple) else "N"
             about = declared.metadata["about"] + (
-                "" if declared.default is None else f" (default: {text_of(declared.default)})"
+                "" if declared.default in (None, ()) else f" (default: {text_of(declared.default)})"
             )
             shown = everything or declared.name in MAIN_SETTINGS
             section.add_argument(flag_of(declared), default=SUPPRESS, help=about if shown else SUPPRESS, **how)
@@ -294,7 +346,7 @@ def parser_of(name: str, help_all: bool = False) -> Parser:
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.set_defaults(command=command, out=None, scene=None, flip=False)
+    parser.set_defaults(command=command, out=None, scene=None, flip=False, moving=None)
     if name == "store":
         parser.usage = "%(prog)s [options]"
         parser.add_argument("--clear", action="store_true", help="delete the photos; they are decoded again when needed")
@@ -310,9 +362,17 @@ def parser_of(name: str, help_all: bool = False) -> Parser:
         views = parser.add_mutually_exclusive_group()
         if name == "render":
             views.add_argument("--path", dest="camera_path", type=Path, metavar="FILE", help="a nerfstudio camera_path.json")
+            views.add_argument("--orbit", action="store_true", help="a path within the views that were filmed")
+            parser.add_argument("--time", type=float, metavar="T", help="freeze the orbit's scene at this time, from 0 to 1")
         views.add_argument("--split", choices=("test", "val", "train"), default="test", help="which views (default: test)")
+    if name == "eval":
+        parser.usage = "%(prog)s RUN [RUN…] [options]"
+        parser.add_argument("others", type=Path, metavar="RUN", nargs="*", help="more runs, for one table")
+        parser.add_argument("--per-view", action="store_true", help="also each view's scores")
+        parser.add_argument("--lpips", action="store_true", help="also LPIPS with VGG, as the 3DGS paper reports it")
+        parser.add_argument("--vgg", type=Path, metavar="DIR", help="a folder with VGG's weights, in place of a download")
     if name in ("eval", "info", "store"):
-        parser.add_argument("--json", action="store_true", help="print one JSON object")
+        parser.add_argument("--json", action="store_true", help="print JSON")
     if name in ("render", "export"):
         parser.add_argument("--out", type=Path, required=True, help="where to write")
         parser.add_argument("--overwrite", action="store_true", help="replace what is there")
@@ -330,15 +390,24 @@ def parser_of(name: str, help_all: bool = False) -> Parser:
     if name in ("", "render", "export"):
         parser.add_argument("--flip", action="store_true", help="turn a splat file upside down, as some SPZ files need")
     if name == "prepare":
-        from hexsplat.core.scenes.sfm import FRAMES
-
         parser.add_argument("--out", type=Path, required=True, metavar="SCENE", help="a new folder")
+        parser.add_argument("--start", type=float, default=0.0, metavar="S", help="seconds into the video at which to begin")
+        parser.add_argument("--end", type=float, default=inf, metavar="S", help="and to stop")
         parser.add_argument(
-            "--frames", type=int, default=FRAMES, metavar="N", help="most frames taken from a video (default: %(default)s)"
+            "--frames", type=int, metavar="N", help="most frames taken (default: 20 seconds' worth if it moves, else 150)"
         )
         parser.add_argument(
-            "--moving", action="store_true", help="keep a video's times, so that it trains as a moving scene"
+            "--size",
+            type=int,
+            metavar="N",
+            help="most pixels along a frame's longer side (default: 1280 if it moves, else 1920)",
         )
+    if name in ("", "prepare"):
+        either = parser.add_mutually_exclusive_group()
+        for flag, value in (("--moving", True), ("--still", False)):
+            either.add_argument(
+                flag, dest="moving", action="store_const", const=value, help=f"take a video's scene to be {flag[2:]}"
+            )
     if name == "info":
         parser.add_argument("--holdout", type=int, metavar="N", help="as in training")
     return parser

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,10 @@ from hexsplat.core.scenes import DEMO
 from hexsplat.core.training.plan import Plan
 from hexsplat.core.training.trainer import Trainer
 from tests.samples import QUICK, QUICK_FIELD, needs_triton
+
+# Under nohup, the programs that the tests hang up on would ignore that too.
+if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda number, frame: None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from hexsplat.core.camera import Camera
+from hexsplat.core.extent import Extent
 from hexsplat.core.formats.rows import Stored
 from hexsplat.core.formats.splat_files import read_splats, write_splats
-from hexsplat.core.scenes.extent import Extent
 from hexsplat.core.splats.rasterizer import draw_table, view_of
 from hexsplat.core.splats.splats import Splats
 

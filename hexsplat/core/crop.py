@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from .camera import Array
-from .scenes.extent import Triple
+from .extent import Triple
 
 
 @dataclass(frozen=True)

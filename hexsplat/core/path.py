@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from .camera import Array, Camera, check_size, moved
 from .crop import Crop
 from .errors import UserError
-from .scenes.extent import triple
+from .extent import triple
 
 MOST_FRAMES = 100_000
 TENSION = 1.5  # a key is passed at no more than this times the slower of the speeds on its two sides

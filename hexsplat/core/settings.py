@@ -15,6 +15,10 @@ from .errors import UserError
 MOST_GAUSSIANS = 30_000_000  # kernels index their values with 32 bits
 FEWEST_TIME_CELLS = 64
 FEWEST_TRACKED = 30  # views; a tracker gives more, and fewer would bend to fit the model
+USUAL_VIEWS, USUAL_INSTANTS = 2025, 300  # the most that a preset's steps are enough for, with lives
+USUAL_CAMERAS = 100
+INSTANTS_A_PIXEL = 75  # for which the cap of such a run allows one more Gaussian
+FEWEST_CAP = 100_000
 DEVICES = ("auto", "cpu", "cuda")
 BACKGROUNDS = {"white": (1.0, 1.0, 1.0), "black": (0.0, 0.0, 0.0)}
 
@@ -50,6 +54,7 @@ class RunSettings:
     )
     triangulate: bool = setting(True, "find points in opaque photos if the scene has none", fixed=True)
     holdout: int | None = setting(None, "every Nth view by name is a test view, if the scene names none", 2, fixed=True)
+    exclude: tuple[str, ...] = setting((), "leave out the views whose names match; may be repeated", text=True, fixed=True)
     seed: int = setting(0, "of all random choices", 0, 2**63, fixed=True)
     save_every: float = setting(60.0, "seconds between saves", 0.1)
     cache_gb: float | None = setting(None, "memory for photos, from the next start; by default half of what is free", 1e-6)
@@ -122,6 +127,15 @@ class DensitySettings:
 class MotionSettings:
     """motion (hexsplat)"""
 
+    motion: str = setting(
+        "auto",
+        "a HexPlane moves every Gaussian, or some live for a while; auto is lives for a rig or a video",
+        choices=("auto", "planes", "lives"),
+        fixed=True,
+    )
+    birth_rate: float = setting(0.03, "learning rate of the times of birth, in instants", 0, 10)
+    duration_rate: float = setting(0.02, "learning rate of log durations", 0, 1)
+    velocity_rate: float = setting(1e-4, "first learning rate of velocities, in scene scales an instant", 0, 1)
     nodes: int = setting(2048, "control points at which the HexPlane is read", 16, 10**6, fixed=True)
     plane_size: int = setting(64, "cells along the finest planes' longest side", 4, 1024, fixed=True)
     time_size: int | None = setting(
@@ -199,7 +213,7 @@ GROUPS = (RunSettings, GaussianSettings, DensitySettings, MotionSettings, FieldS
 # What --help shows.
 MAIN_SETTINGS = (
     "method", "preset", "steps", "seconds", "downscale", "background", "holdout", "max_gaussians", "antialias",
-    "refine_cameras",
+    "refine_cameras", "exclude",
 )  # fmt: skip
 GROUPS_OF = {
     "gaussians": (GaussianSettings, DensitySettings),
@@ -327,6 +341,9 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
             if "choices" in rules:
                 if value not in rules["choices"]:
                     raise UserError(f"{flag_of(declared)} must be one of {', '.join(rules['choices'])}, not {value}.")
+            elif "text" in rules:
+                if not (isinstance(value, tuple) and all(isinstance(each, str) for each in value)):
+                    raise UserError(f"{flag_of(declared)} must be a list of patterns, not {value!r}.")
             elif not all(each is None or isinstance(each, Integral if _is_whole(declared) else Real) for each in values):
                 raise UserError(f"{flag_of(declared)} must be a {'whole ' * _is_whole(declared)}number, not {value!r}.")
             elif not all(each is None or (rules["low"] <= each <= rules["high"] and each < inf) for each in values):
@@ -356,16 +373,35 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
         """The fraction of the run in which the photos, the span of time or the grid grow to their whole size."""
         if self.method == "hexplane":
             return max((*self.grow_at, *self.mask_at), default=0)
-        return max(self.half_size_until, self.widen_until if self.method == "hexsplat" else 0)
+        return max(self.half_size_until, self.widen_until if self.method == "hexsplat" and self.motion != "lives" else 0)
 
-    def for_capture(self, instants: int, tracked_views: int = 0) -> Self:
-        """With what was left open settled by the number of distinct times, and of the views whose poses no solver gave."""
+    def for_capture(self, instants: int, tracked_views: int = 0, filmed: bool = False) -> Self:
+        """With what was left open settled by the number of distinct times, by that of the views whose poses no solver
+        gave, and by whether it was `filmed`, by a rig or as one video."""
         method = ("hexsplat" if instants > 1 else "gaussians") if self.method == "auto" else self.method
         time_size = self.time_size or min(max(instants // 2, FEWEST_TIME_CELLS), 4096)
         refine = self.refine_cameras
         if refine == "auto":
             refine = "on" if method == "gaussians" and tracked_views >= FEWEST_TRACKED else "off"
-        return replace(self, method=method, time_size=time_size, refine_cameras=refine)
+        motion = ("lives" if filmed else "planes") if self.motion == "auto" else self.motion
+        return replace(self, method=method, motion=motion, time_size=time_size, refine_cameras=refine)
+
+    @property
+    def has_lives(self) -> bool:
+        return self.method == "hexsplat" and self.motion == "lives"
+
+    def for_lives(self, views: int, instants: int, cameras: int, pixels: int) -> dict[str, Any]:
+        """What follows the capture, unless the user has chosen it. `cameras` are distinct poses; `pixels` are a photo's.
+
+        Brief Gaussians learn only from the views of their own time, so a long capture needs more of them and more steps.
+        Few cameras would teach the higher harmonics their own colour casts.
+        """
+        length = max(views / USUAL_VIEWS, instants / USUAL_INSTANTS, 1)
+        return {
+            "steps": self.steps and round(self.steps * length),
+            "max_gaussians": min(max(round(pixels * (1 + instants / INSTANTS_A_PIXEL)), FEWEST_CAP), MOST_GAUSSIANS),
+            "harmonics_rate": self.harmonics_rate * min(cameras / USUAL_CAMERAS, 1),
+        }
 
     def in_space(self, boxed: bool) -> Self:
         """With what was left open settled. Where every ray hits something, softplus would wall in the cameras."""
@@ -380,7 +416,7 @@ class Settings(FieldSettings, MotionSettings, DensitySettings, GaussianSettings,
 
     def continued(self, **chosen: Any) -> Self:
         """A saved run's settings with some changed."""
-        for name in ("method", "refine_cameras"):  # they were settled when it began
+        for name in ("method", "motion", "refine_cameras"):  # they were settled when it began
             if chosen.get(name) == "auto":
                 del chosen[name]
         for declared in fields(self):

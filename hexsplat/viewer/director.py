@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from hexsplat.core.extent import Extent
+from hexsplat.core.orbits import orbit_among
 from hexsplat.core.path import CameraPath, Shot
 from hexsplat.core.scenes.scene import View
 
@@ -90,6 +92,11 @@ class Director:
         """Once round the pivot, with the scene frozen."""
         turns = (orbit.turned(2 * pi / TURN * k / ORBIT_KEYS, 0) for k in range(ORBIT_KEYS))
         self._set_keys((shot_of(turned, time, ORBIT_SECONDS / ORBIT_KEYS) for turned in turns), 0, loop=True)
+
+    def orbit_among(self, views: list[View], extent: Extent, time: float) -> None:
+        """For a capture that does not go all round."""
+        path = orbit_among(views, extent, time)
+        self._set_keys(path.keyframes, 0, loop=True, width=path.width, height=path.height)
 
     def follow(self, views: Sequence[View]) -> None:
         """Through the capture's cameras, in order of time and then of the files."""

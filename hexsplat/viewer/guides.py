@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from hexsplat.core.camera import Array, Camera, unit
 from hexsplat.core.crop import Crop, cube_from_world
+from hexsplat.core.extent import Extent
 from hexsplat.core.path import CameraPath
-from hexsplat.core.scenes.extent import Extent
 from hexsplat.core.scenes.scene import Scene, View
 
 Lines = NDArray[np.float32]  # [N, 11]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hexsplat.core.camera import Array, Camera, unit
-from hexsplat.core.scenes.extent import Extent
+from hexsplat.core.extent import Extent
 
 STEEPEST = pi / 2 - 0.01  # at a pole, the camera's right would be undefined
 TURN = 1.2 * pi  # radians for a drag as long as the view is high

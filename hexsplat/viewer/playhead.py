@@ -4,8 +4,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-INSTANTS_A_SECOND = 30
-DURATIONS = (2.0, 60.0)  # least and most seconds that one pass takes
+from hexsplat.core.scenes.scene import usual_duration
+
 ENDINGS = ("loop", "ping-pong", "once")
 SAME = 1e-6  # the slider holds times as float32
 
@@ -17,6 +17,7 @@ class Playhead:
     playing: bool = False
     ending: str = "loop"
     speed: float = 1.0
+    seconds: float = 0.0  # that the capture lasts, if that is known
     _backward: bool = False
 
     @property
@@ -26,7 +27,7 @@ class Playhead:
     @property
     def duration(self) -> float:
         """Seconds that one pass takes at normal speed."""
-        return min(max(len(self.instants) / INSTANTS_A_SECOND, DURATIONS[0]), DURATIONS[1])
+        return self.seconds or usual_duration(len(self.instants))
 
     def toggle(self) -> None:
         self.playing = self.moves and not self.playing

@@ -9,7 +9,7 @@ import numpy as np
 
 from hexsplat.core.camera import Camera
 from hexsplat.core.crop import Crop
-from hexsplat.core.scenes.extent import triple
+from hexsplat.core.extent import triple
 from hexsplat.core.scenes.scene import View
 from hexsplat.core.training.engine import Engine
 from hexsplat.core.training.messages import Notice, Request, Status
@@ -58,6 +58,7 @@ class State:
         if status.source and status.source is not old.source:
             self.preferences.opened(status.source.path)
             self.playhead.instants = status.instants
+            self.playhead.seconds = status.duration
             self.playhead.playing = False
             self.look = "colour"
             self.photo = None

@@ -40,7 +40,10 @@ def toys(gpu, cpu, method):
     """The same untrained model on both, with its frames."""
     scene, settings = open_scene(DEMO), replace(Settings(**TOY), method=method, exposure="on", harmonics_every=1)
     frames, theirs = (Frames(scene.train[::20], 25, kernels.device) for kernels in (gpu, cpu))
-    model = start(cpu, EXTENT, settings, scene, theirs, print)[0]
+    state = start(cpu, EXTENT, settings, scene, theirs, print)[0].state()
+    if method != "hexplane":  # a round Gaussian's rotation has only rounding errors for a gradient
+        state["gaussians.log_scales.values"] += torch.tensor([0.0, -0.4, 0.3])
+    model = restore(cpu, EXTENT, settings, state)
     return (restore(gpu, EXTENT, settings, model.state()), frames), (model, theirs)
 
 
@@ -73,7 +76,7 @@ def test_a_step_that_overflows_changes_nothing_until_it_is_run_again(gpu, cpu, m
     capacities.sizes = {name: int(needed) // 2 for name, needed in capacities.needs.items()}  # as if the view were heavier
     model.steps._memory = (gpu.buffers.moves, *capacities.sizes.values())
     model.steps._started = None
-    with patch.object(model.steps, "_finish", return_value=[0, 0, 0]):
+    with patch.object(model.steps, "_finish", return_value=[0, 0, 0] if method == "hexplane" else [0]):
         model.step(frames, clock)
     assert model.steps.replays == 1 and all(torch.equal(each, before[name]) for name, each in model.state().items())
     model.step(frames, clock)  # runs it again, but has itself been started with the old capacities

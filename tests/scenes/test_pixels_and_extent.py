@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from hexsplat.core.camera import Camera
-from hexsplat.core.scenes.extent import Extent
+from hexsplat.core.extent import Extent
 from hexsplat.core.scenes.images import reduce
 from tests.scenes.writers import poses
 

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from hexsplat.core.camera import Camera
 from hexsplat.core.formats.ply_tables import write_cloud
 from hexsplat.core.scenes import open_scene
-from hexsplat.core.scenes.footage import photos_in
+from hexsplat.core.solving.footage import photos_in
 from tests.scenes import writers
 from tests.scenes.checks import assert_cameras_find_the_dot
 

@@ -8,7 +8,8 @@ from scipy.spatial.distance import pdist
 from hexsplat.core.camera import Camera
 from hexsplat.core.errors import UserError
 from hexsplat.core.scenes import open_scene
-from hexsplat.core.scenes.sfm import prepare, triangulate
+from hexsplat.core.solving.prepare import prepare
+from hexsplat.core.solving.sfm import triangulate
 from hexsplat.core.training.plan import Source
 from hexsplat.core.training.session import Session
 from tests.scenes import writers

@@ -91,12 +91,18 @@ def test_a_new_length_rewinds_the_warm_up_only_if_that_was_hurried(moving_run):
     assert real.continued(steps=5100).clock.progress == 0.75
 
 
-@pytest.mark.parametrize("chosen", [QUICK | {"steps": 1200}, QUICK_FIELD | {"steps": 600}], ids=["hexsplat", "hexplane"])
-def test_a_short_trial_continued_ends_as_a_run_of_that_length_does(cpu, tmp_path, chosen):
-    train(cpu, DEMO, tmp_path / "whole", **chosen)
-    train(cpu, DEMO, tmp_path / "trial", **chosen | {"steps": 30})
-    train(cpu, tmp_path / "trial", steps=chosen["steps"])
-    assert psnr_of(tmp_path / "trial") > psnr_of(tmp_path / "whole") - 0.5
+@pytest.mark.parametrize(
+    ("chosen", "seeds"), [(QUICK | {"steps": 1200}, 3), (QUICK_FIELD | {"steps": 600}, 1)], ids=["hexsplat", "hexplane"]
+)
+def test_a_short_trial_continued_ends_as_a_run_of_that_length_does(cpu, tmp_path, chosen, seeds):
+    gaps = []
+    for seed in range(seeds):  # Gaussians' scores differ by half a decibel from one to the next
+        whole, trial = tmp_path / f"whole {seed}", tmp_path / f"trial {seed}"
+        train(cpu, DEMO, whole, seed=seed, **chosen)
+        train(cpu, DEMO, trial, seed=seed, **chosen | {"steps": 30})
+        train(cpu, trial, steps=chosen["steps"])
+        gaps.append(psnr_of(whole) - psnr_of(trial))
+    assert sum(gaps) / seeds < 0.5
 
 
 def test_a_mistyped_length_is_put_right_by_the_right_one(cpu, tmp_path):

@@ -10,8 +10,8 @@ import numpy as np
 from ..camera import OPENGL_FROM_OPENCV, is_rigid
 from ..crop import Crop
 from ..errors import UserError
+from ..extent import triple
 from ..path import CameraPath, Shot
-from ..scenes.extent import triple
 from .atomic import replacing
 from .documents import read_json, reading
 

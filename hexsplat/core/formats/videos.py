@@ -55,6 +55,32 @@ def video_header(path: Path) -> VideoHeader:
         return VideoHeader((stream.cctx.width, stream.cctx.height), shown_size, frames)
 
 
+def frame_times(path: Path) -> NDArray[np.float64]:
+    """Seconds, of each frame that a player shows. Phones do not keep an even rate."""
+    with video_stream(path) as stream:
+        stamps = [packet.pts for packet in stream.container.demux(stream) if packet.size > 0 and not packet.is_discard]
+        if None in stamps:
+            return np.arange(len(stamps)) / float(stream.guessed_rate or 30)
+        return np.sort(np.array(stamps, float)) * float(stream.time_base)
+
+
+def sound_of(path: Path, rate: int, longest: float) -> NDArray[np.float32]:
+    """Samples of one channel, from time 0 of its `frame_times`; none if it is silent."""
+    import av  # noqa: PLC0415
+
+    with video_stream(path) as stream:
+        resampler = av.AudioResampler("flt", "mono", rate)
+        pieces: list[NDArray[np.float32]] = []
+        start = None
+        for frame in stream.container.decode(audio=0) if stream.container.streams.audio else ():
+            start = (frame.time or 0) if start is None else start
+            if (frame.time or 0) - start > longest:
+                break
+            pieces += (each.to_ndarray()[0] for each in resampler.resample(frame))
+    lead = round(min(start or 0, longest) * rate)
+    return np.concatenate([np.zeros(max(lead, 0), np.float32), *pieces])[max(-lead, 0) :]
+
+
 def video_frames(path: Path, first: int = 0) -> Iterator[tuple[int, Any]]:
     """Numbered frames, from the key frame at or before number `first`. Only then must the frame rate be even."""
     with video_stream(path) as stream:

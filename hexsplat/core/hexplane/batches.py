@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ..camera import Camera
+from ..extent import Extent
 from ..kernels.formulas.marching import RAY_JITTER
 from ..memory import upload
-from ..scenes.extent import Extent
 from ..scenes.frames import Frames
 from ..schedule import Clock
 from .photo_pool import PhotoPool

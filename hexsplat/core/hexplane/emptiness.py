@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..scenes.extent import Extent
+from ..extent import Extent
 
 CELLS = 48  # along the longest side
 MIN_OPACITY = 0.25  # summed over a cell's points, at one time

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from ..camera import Array, Camera, unit
 from ..errors import UserError
+from ..extent import Extent
 from ..kernels.formulas.spaces import BOX, LAST_U, NDC, SPHERICAL
-from ..scenes.extent import Extent
 
 KINDS = {"box": BOX, "ndc": NDC, "spherical": SPHERICAL}
 FORWARD = 0.85  # cosine of the most that a camera of a forward-facing capture turns from their mean

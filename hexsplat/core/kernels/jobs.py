@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
+from ..attributes import life_in
 from ..errors import UserError
 from .formulas.layout import LANES
 
@@ -18,7 +19,7 @@ type Arguments = tuple[Tensor | int, ...]
 class Drawing:
     table: Tensor  # [blocks, rows, 16]
     harmonics: int  # how many of them to use: 1, 4, 9 or 16
-    deformations: Tensor | None  # [count, 16]
+    deformations: Tensor | None  # [count, 16] for a table without lives
     view: Tensor
     screen: Tensor  # [count, 16] out: the projected Gaussians
     image: Tensor  # [3 or 5, height, width] out: red, green, blue, then alpha and the weighted sum of depths
@@ -32,7 +33,8 @@ class Drawing:
     def arguments(self) -> Arguments:
         moving = self.deformations is not None
         deformations = self.screen if self.deformations is None else self.deformations
-        return self.table, self.table.shape[1], self.harmonics, deformations, int(moving), self.view, self.screen
+        rows = self.table.shape[1]
+        return self.table, rows, self.harmonics, deformations, int(moving), self.view, self.screen, life_in(rows)
 
     def checked(self, pairs: int) -> int:
         """The number of pairs of a Gaussian and a tile, which are indexed by 32 bits."""
@@ -62,7 +64,7 @@ class GradientTable:
     """Gradients are written here."""
 
     formula: ClassVar = "project_backward"
-    d_table: Tensor  # [blocks, rows as far as the harmonics go, 16] zero at first
+    d_table: Tensor  # [blocks, rows as far as any is differentiated, 16] zero at first
     skip: Tensor  # [1] as `Kernels.check_loss` gives it
 
     @property

@@ -10,9 +10,9 @@ from torch import Tensor
 from ..antialiasing import Antialiasing
 from ..camera import Camera
 from ..crop import Crop
+from ..extent import Extent
 from ..kernels import Kernels
 from ..kernels.steps import Steps
-from ..scenes.extent import Extent
 from ..scenes.frames import Frames
 from ..scenes.scene import Scene
 from ..schedule import Clock
@@ -23,6 +23,7 @@ from ..splats.start import first_splats, with_points
 from .depth_loss import depth_weight
 from .gaussians import Gaussians, first_state
 from .hexsplat import Hexsplat, first_views
+from .living import Living, with_lives
 from .radiance import Radiance
 
 
@@ -84,6 +85,8 @@ def restore(kernels: Kernels, extent: Extent, settings: Settings, state: dict[st
     if settings.method == "hexplane":
         return Radiance(kernels, extent, settings, state)
     gaussians = Gaussians(kernels, extent, settings, state)
+    if settings.has_lives:
+        return Living(gaussians)
     return Hexsplat(gaussians, state) if settings.method == "hexsplat" else gaussians
 
 
@@ -92,7 +95,7 @@ def start(
 ) -> tuple[Method, Scene]:
     """An untrained model, whose extent may be better than the one given, and the scene with any points found."""
     among = first_views(frames).tolist()
-    if settings.method == "gaussians" and not frames.from_fixed_cameras:
+    if (settings.method == "gaussians" or settings.has_lives) and not frames.from_fixed_cameras:
         among = list(range(len(frames)))
     scene, extent = with_points(scene, extent, settings, frames, among, partial(report, "Finding points"))
     if settings.method == "hexplane":
@@ -101,4 +104,7 @@ def start(
     splats = first_splats(scene, extent, settings, frames, among, with_depths)
     focal = float(np.median([camera.fy for camera in frames.cameras]))
     antialiasing = Antialiasing(focal) if settings.antialias == "on" else None
-    return restore(kernels, extent, settings, first_state(splats, antialiasing)), scene
+    lives = None
+    if settings.has_lives:
+        splats, lives = with_lives(splats, extent, settings, frames, partial(report, "Finding what moves"))
+    return restore(kernels, extent, settings, first_state(splats, antialiasing, lives)), scene

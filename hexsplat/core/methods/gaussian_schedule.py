@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..attributes import COLUMNS, DECLARED
+from ..attributes import COLUMNS, DECLARED, LIFE, LIFE_COLUMNS, life_in
 from ..kernels import adam_terms
 from ..scenes.frames import Frames
 from ..schedule import Clock
@@ -47,8 +47,8 @@ def background_at(settings: Settings, frames: Frames, clock: Clock) -> Colour:
     return background
 
 
-def rates_at(settings: Settings, scale: float, rows: int, clock: Clock) -> np.ndarray:
-    """Adam's, for each row of a table."""
+def rates_at(settings: Settings, scale: float, rows: int, clock: Clock, interval: float = 1.0) -> np.ndarray:
+    """Adam's, for each row of a table. `interval` is the time from one instant to the next."""
     correction = adam_terms(1, clock.step)[0]
     factor = clock.decayed(correction, settings.rate_decay, settings.cooldown)
     rates = np.empty(rows)
@@ -57,4 +57,8 @@ def rates_at(settings: Settings, scale: float, rows: int, clock: Clock) -> np.nd
     position_factor = clock.decayed(correction * scale, settings.position_decay, settings.cooldown)
     rates[COLUMNS["means"]] = position_factor * settings.position_rate
     rates[COLUMNS["harmonics"]][3:] = factor * settings.harmonics_rate
+    if life := life_in(rows):
+        units = {"births": factor * interval, "velocities": position_factor / interval}
+        for name, columns in LIFE_COLUMNS.items():
+            rates[life:][columns] = units.get(name, factor) * getattr(settings, LIFE[name]["rate"])
     return rates

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from ..antialiasing import Antialiasing
+from ..extent import Extent
 from ..kernels import Kernels, Parameters, Raster, loss_terms
 from ..kernels.formulas.layout import FOCAL, HARMONICS, LANES
 from ..kernels.formulas.similarity import TERM_GAIN
 from ..kernels.jobs import AdamState, GradientTable, Outputs
 from ..kernels.steps import Given
-from ..scenes.extent import Extent
 from ..scenes.frames import LEAD, Frames
 from ..schedule import Clock
 from ..settings import Settings
@@ -48,6 +48,13 @@ class GaussianStep:
     def state(self) -> dict[str, Tensor]:
         return self._exposure.state() | self.cameras.state()
 
+    def as_trained(self, frames: Frames, index: int, photo: Tensor) -> Tensor:
+        """A photo with the gains of its camera."""
+        if not self._exposure.applies(frames, self._settings.exposure):
+            return photo
+        gained = (photo[..., :3] * self._exposure.gains()[frames.video_of[index]]).round_().clamp_(max=255).byte()
+        return torch.cat([gained, photo[..., 3:]], 2)
+
     def take(
         self, table: GaussianTable, frames: Frames, choose: Callable[[Frames, Clock], int], clock: Clock,
         motion: Motion | None = None,
@@ -64,10 +71,10 @@ class GaussianStep:
             inputs["camera"] = [self.cameras.enrol(frames, index)]
         camera = self.cameras.refined(camera)
         background = background_at(settings, frames, clock)
-        inputs["view"] = view_of(camera, background, self._extent.near(camera), self._antialiasing)
+        inputs["view"] = view_of(camera, background, self._extent.near(camera), self._antialiasing, time=frames.times[index])
         inputs["photo"] = photo
         inputs["terms"] = loss_terms(photo, background, settings.ssim_weight, settings.huber_delta)
-        inputs["rates"] = rates_at(settings, self._extent.scale, table.values.shape[1], clock)
+        inputs["rates"] = rates_at(settings, self._extent.scale, table.values.shape[1], clock, frames.interval)
         inputs |= depth_inputs(settings, frames, index, camera, clock)
         if motion:
             inputs |= motion.inputs(frames.times[index], clock)
@@ -122,6 +129,10 @@ class GaussianStep:
         if kernels.process_group.size == 1:
             raster.backward(d_image, outputs, adam)
         else:
-            d_table = kernels.buffers.get("d_table", len(table.values), HARMONICS + 3 * outputs.harmonics, LANES).zero_()
+            rows = HARMONICS + 3 * outputs.harmonics
+            if table.life:
+                adam.rates[rows : table.life] = torch.nan
+                rows = len(rates)
+            d_table = kernels.buffers.get("d_table", len(table.values), rows, LANES).zero_()
             raster.backward(d_image, outputs, GradientTable(d_table, skip))
             kernels.table_adam(table.values, kernels.process_group.mean(d_table), adam)

@@ -12,25 +12,25 @@ from ..antialiasing import Antialiasing
 from ..attributes import COLUMNS
 from ..camera import Camera
 from ..crop import Crop
+from ..extent import Extent
 from ..kernels import Kernels, Parameters
 from ..kernels.formulas.layout import HARMONICS, LOGIT
-from ..scenes.extent import Extent
 from ..scenes.frames import Frames
 from ..schedule import Clock
 from ..settings import Settings
 from ..splats.densifier import Densifier
 from ..splats.picture import Colour, Picture
 from ..splats.rasterizer import draw_table, view_of
-from ..splats.splats import Splats, rows_of
+from ..splats.splats import Lives, Splats, rows_of
 from ..splats.table import GaussianTable, state_of
 from .gaussian_schedule import degree_at, view_at
 from .gaussian_step import GaussianStep
 
 
-def first_state(splats: Splats, antialiasing: Antialiasing | None = None) -> dict[str, Tensor]:
+def first_state(splats: Splats, antialiasing: Antialiasing | None = None, lives: Lives | None = None) -> dict[str, Tensor]:
     """What an untrained or a read model is restored from."""
     mark = {"gaussians.antialiasing": torch.tensor(antialiasing.focal, dtype=torch.float64)} if antialiasing else {}
-    return state_of(splats) | mark
+    return state_of(splats, lives=lives) | mark
 
 
 class Gaussians:
@@ -81,7 +81,7 @@ class Gaussians:
         """A camera that stands exactly where a training photo's was given stands where that has been refined to."""
         factor = self.antialiasing.supersampling(camera) if self.antialiasing and not draft else 1
         camera = self.stepper.cameras.refined(camera).resized(factor * camera.width, factor * camera.height)
-        view = view_of(camera, background, self.extent.near(camera), self.antialiasing, crop)
+        view = view_of(camera, background, self.extent.near(camera), self.antialiasing, crop, time=time)
         picture = draw_table(self.kernels, self.table.values, camera, view, deformations)
         return picture if factor == 1 else Picture.of(torch.nn.functional.avg_pool2d(picture.planes, factor))
 
@@ -105,15 +105,15 @@ class Gaussians:
     def step(self, frames: Frames, clock: Clock) -> float:
         return self.stepper.take(self.table, frames, view_at, clock)
 
-    def maintain(self, frames: Frames, clock: Clock) -> list[str]:
-        self.table, done = self.densifier.scheduled(self.table, frames, clock)
+    def maintain(self, frames: Frames, clock: Clock, births: Callable[[], Tensor] | None = None) -> list[str]:
+        self.table, done = self.densifier.scheduled(self.table, frames, clock, births)
         return done
 
     def rewind(self, frames: Frames, clock: Clock) -> None:
         self.densifier.rewind(clock)
         unused = HARMONICS + 3 * (degree_at(self.settings, clock) + 1) ** 2
         for part in Parameters.PARTS:
-            getattr(self.table.parameters, part)[:, unused:] = 0
+            getattr(self.table.parameters, part)[:, unused : self.table.life or None] = 0
 
     def cap(self, count: int) -> None:
         self.densifier.settings = replace(self.densifier.settings, max_gaussians=count)

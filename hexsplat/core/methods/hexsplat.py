@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ..camera import Camera
 from ..crop import Crop
 from ..scenes.frames import Frames
 from ..schedule import Clock
+from ..splats.density import evenly_by_weight
 from ..splats.picture import Colour, Picture
 from ..splats.splats import Splats, padded
 from .gaussian_schedule import view_at
@@ -19,6 +21,7 @@ from .motion import Motion
 FIRST_VIEWS = 8  # nearest to the middle of time; they give the resting shape
 FRONTIER = 0.3  # share of the steps spent on the newest views while the span widens
 MASK_TIMES = 24
+MOMENT = 0.01  # of the scene's time, over which speed is measured
 
 
 def first_views(frames: Frames) -> np.ndarray:
@@ -69,6 +72,19 @@ class Hexsplat:
 
     def clouds(self) -> Iterator[tuple[Tensor, Tensor]]:
         return map(self.cloud, np.linspace(0, 1, MASK_TIMES).tolist())
+
+    def speeds(self, time: float) -> Tensor:
+        """Of each of the `contents`, in world units in the whole of time."""
+        early = max(time - MOMENT, 0)
+        late = min(time + MOMENT, 1)
+        return (self.cloud(late)[0] - self.cloud(early)[0]).norm(dim=1) / (late - early)
+
+    def trails(self, count: int, times: int) -> np.ndarray:
+        """[times, N, 3] where some of the Gaussians that move most go."""
+        first, opacities = self.cloud(0.5)
+        others = [self.cloud(time)[0] for time in (0, 0.2, 0.35, 0.7, 1)]
+        chosen = evenly_by_weight(opacities * (torch.stack(others) - first).norm(dim=2).sum(0).square(), count)
+        return torch.stack([self.cloud(time)[0][chosen] for time in np.linspace(0, 1, times)]).cpu().numpy()
 
     def _joined(self, frames: Frames, clock: Clock) -> tuple[int, int]:
         """How many of `frames.outward` are trained on at first, and now. Each process has at least one of them."""

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..extent import Extent
 from ..hexplane.decoder import Decoder
 from ..hexplane.planes import TIME, HexPlane, PlaneOptimizer, Smoothness
 from ..kernels import Kernels, Parameters, adam_terms
 from ..kernels.formulas.layout import FADE, GROW, LANES, PADDING, PIVOT, SHIFT, TINT, TURN
 from ..kernels.steps import Given, Steps
-from ..scenes.extent import Extent
 from ..schedule import Clock
 from ..settings import FEWEST_TIME_CELLS, Settings
 

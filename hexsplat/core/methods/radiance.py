@@ -11,6 +11,7 @@ from torch import Tensor
 from ..antialiasing import Antialiasing
 from ..camera import Camera
 from ..crop import Crop
+from ..extent import Extent
 from ..hexplane.batches import PATCH, Batches
 from ..hexplane.field import PARTS, Field, padded_rows
 from ..hexplane.space import Space
@@ -21,7 +22,6 @@ from ..kernels.formulas.layout import LANES
 from ..kernels.formulas.marching import READ
 from ..kernels.formulas.spaces import BOX
 from ..kernels.steps import Given
-from ..scenes.extent import Extent
 from ..scenes.frames import Frames, heeded
 from ..schedule import Clock
 from ..settings import BACKGROUNDS, Settings

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from ..extent import Extent
 from ..kernels import Kernels
-from ..scenes.extent import Extent
 from ..scenes.frames import Frames
 from ..schedule import Clock
 from ..settings import BACKGROUNDS, Settings
+from ..splats.splats import Lives
 from ..splats.start import random_points, splats_at
 from . import Method, restore
 from .gaussians import first_state
@@ -23,7 +24,9 @@ def rehearse(kernels: Kernels, extent: Extent, settings: Settings, frames: Frame
         model: Method = Radiance.start(kernels, extent, settings, frames)
     else:
         splats = splats_at(*random_points(extent, GAUSSIANS, LATE.random("toy")), settings.sh_degree, extent.scale)
-        model = restore(kernels, extent, settings, first_state(splats))
+        model = restore(
+            kernels, extent, settings, first_state(splats, lives=Lives.lasting(GAUSSIANS) if settings.has_lives else None)
+        )
     model.step(frames, LATE)
     model.draw(frames.cameras[0].resized(16, 16), 0.5, BACKGROUNDS[settings.background])
     for action in model.actions().values():

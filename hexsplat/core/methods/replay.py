@@ -10,10 +10,10 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..crop import Crop
+from ..extent import Extent, triple
 from ..formats.splat_files import SplatFile, read_splats
 from ..kernels import Kernels
 from ..memory import free_bytes
-from ..scenes.extent import Extent, triple
 from ..settings import Settings
 from ..splats.picture import Colour, Picture
 from ..splats.splats import Splats

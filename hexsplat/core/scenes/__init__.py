@@ -1,16 +1,18 @@
 """Reading captures. Each layout has a module with `detect` and `load`, and all give the same `Scene`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 
 from ..errors import UserError
-from . import colmap, llff, nerfies, panoptic, transforms
-from .extent import Triple, origin_for
+from ..extent import Triple, origin_for
+from . import colmap, llff, multipleview, nerfies, panoptic, transforms
 from .repairs import repaired, with_unplaced_noted
-from .scene import Scene, instants
+from .scene import Scene, instants, listing, matches
 
 DEMO = Path(__file__).parents[2] / "assets" / "demo"
 
@@ -18,13 +20,16 @@ DEMO = Path(__file__).parents[2] / "assets" / "demo"
 def layout_of(folder: Path) -> ModuleType | None:
     """A COLMAP model, with its lenses and points, is preferred to LLFF's poses unless those are of videos."""
     last = (llff,) if llff.has_videos(folder) else (colmap, llff)
-    return next((layout for layout in (transforms, panoptic, nerfies, *last) if layout.detect(folder)), None)
+    return next((layout for layout in (transforms, panoptic, nerfies, multipleview, *last) if layout.detect(folder)), None)
 
 
-def open_scene(folder: Path | str, holdout: int | None = None, origin: Triple | None = None) -> Scene:
+def open_scene(
+    folder: Path | str, holdout: int | None = None, origin: Triple | None = None, exclude: Sequence[str] = ()
+) -> Scene:
     """Read the cameras and the images' headers. Without test views of its own, every `holdout`th by name is one.
 
     Coordinates are measured from `origin`, which by default is zero unless the scene lies very far from it.
+    Views whose names match a pattern to `exclude`, or lie in a folder that does, are left out.
     """
     folder = Path(folder)
     if not folder.is_dir():
@@ -39,6 +44,7 @@ def open_scene(folder: Path | str, holdout: int | None = None, origin: Triple | 
         raise UserError(f"{folder} is in no known layout: it has no {signs}; 'hexsplat prepare' finds cameras for photos.")
     # The split and the times are of all the views that are listed, so a missing image does not change the others'.
     scene = _in_unit_time(_held_out(with_unplaced_noted(layout.load(folder)), holdout))
+    scene = reduce(_without, exclude, scene)
     finite = np.isfinite(scene.points + scene.colours).all(1)
     skipped = [view.name for view in scene.views if view.missing]
     scene = scene.with_views(lambda view: None if view.missing else view)
@@ -57,6 +63,17 @@ def _held_out(scene: Scene, holdout: int | None) -> Scene:
     test = sorted(scene.train, key=lambda view: view.name)[::holdout]
     held = set(test)
     return replace(scene, train=[view for view in scene.train if view not in held], test=scene.test + test)
+
+
+def _without(scene: Scene, pattern: str) -> Scene:
+    rest = scene.with_views(lambda view: None if matches(view.name, pattern) else view)
+    if len(rest.views) == len(scene.views):
+        raise UserError(
+            f"--exclude {pattern} matches no view; their names are like {listing(v.name for v in scene.views[:1])}."
+        )
+    if not rest.train:
+        raise UserError(f"--exclude {pattern} leaves {scene.folder} no view to train on.")
+    return rest
 
 
 def _in_unit_time(scene: Scene) -> Scene:

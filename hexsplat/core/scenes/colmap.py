@@ -21,7 +21,7 @@ PLACES = (
     ("distorted/sparse", "input"),
     ("", "images"),  # "Export model" writes wherever it is told
 )
-TIMES = "times.json"  # ours: each image's name and its time, in any unit
+TIMES = "times.json"  # ours: each image's name and its time, in seconds or frames
 
 
 def _models(folder: Path) -> tuple[list[Path], str]:
@@ -68,7 +68,12 @@ def load(folder: Path) -> Scene:
     colours = cloud[:, 4:] / 255
     if not len(points):
         points, colours = read_cloud(views.finder.find(model, "points3D.ply"))
-    return Scene(folder, "colmap", made, points=points, colours=colours, notes=notes, calibration=file_of(model / "cameras"))
+    span = max(times, default=0) - min(times, default=0)
+    seconds = 0.0 if all(time.is_integer() for time in times) else span  # whole numbers count frames
+    calibration = file_of(model / "cameras")
+    return Scene(
+        folder, "colmap", made, points=points, colours=colours, notes=notes, calibration=calibration, seconds=seconds
+    )
 
 
 def _with_depth_maps(views: list[View], folder: Path, model: Path, finder: Finder) -> list[View]:

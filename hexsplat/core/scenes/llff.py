@@ -9,7 +9,7 @@ from ..camera import Array, same_shape
 from ..errors import UserError
 from ..formats.documents import read_array, reading
 from ..formats.ply_tables import read_cloud
-from ..formats.videos import video_header
+from ..formats.videos import frame_times, video_header
 from .files import fullest_folder, images_in
 from .masks import without_masks
 from .scene import Lens, Scene, View
@@ -67,4 +67,5 @@ def _video_scene(
         split = test if path.stem == "cam00" and len(videos) > 1 else train
         split += (replace(first, name=f"{path.stem}/{k:04}", time=k, frame=k) for k in range(length))
     points, colours = read_cloud(next(folder.glob("points3D*.ply"), None))
-    return Scene(folder, "n3dv", train, [], test, points, colours, depths=depths)
+    seconds = float(np.ptp(frame_times(videos[0])[:length]))
+    return Scene(folder, "n3dv", train, [], test, points, colours, depths=depths, seconds=seconds)

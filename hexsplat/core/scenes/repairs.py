@@ -6,7 +6,7 @@ from math import atan, degrees
 import numpy as np
 
 from ..camera import Array, Camera
-from .extent import convergence
+from ..extent import convergence
 from .files import images_in
 from .images import decode
 from .lenses import share_kept

@@ -1,7 +1,9 @@
 """What every dataset layout is read into."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
@@ -94,6 +96,7 @@ class Scene:
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)  # in the files' coordinates, of the ones here
     calibration: Path | None = None  # the file that describes the lenses
     poses_are_tracked: bool = False  # by a phone, say: nothing shows that a solver has adjusted them
+    seconds: float = 0.0  # from time 0 to time 1, if it is known to be a film
     unplaced: int = 0  # photos that have no camera
     notes: list[str] = field(default_factory=list)  # sentences on what was repaired or left out
 
@@ -113,6 +116,31 @@ class Scene:
 
 def instants(views: Iterable[View]) -> list[float]:
     return sorted({view.time for view in views})
+
+
+def usual_duration(instants: int) -> float:
+    """Seconds in which to play a capture that does not say."""
+    return min(max(instants / 30, 2.0), 60.0)
+
+
+def videos_of(views: list[View]) -> list[list[int]]:
+    """The places of each distinct camera's views, in order of time."""
+    videos = defaultdict(list)
+    for index in sorted(range(len(views)), key=lambda index: views[index].time):
+        camera = views[index].camera
+        videos[camera.world_from_camera.tobytes(), camera.fx, camera.width, camera.height].append(index)
+    return list(videos.values())
+
+
+def is_rig(videos: list[list[int]]) -> bool:
+    return 1 < len(videos) <= sum(map(len, videos)) / 3
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Whether a view's name, its last parts or one of its folders is that, with or without wildcards and extension."""
+    ends = [name.split("/", k)[-1] for k in range(name.count("/") + 1)]
+    spellings = (pattern, f"{pattern.rstrip('/')}/*", f"{pattern}.*")
+    return pattern in ends or any(fnmatchcase(end, spelling) for end in ends for spelling in spellings)
 
 
 def listing(names: Iterable[str]) -> str:

@@ -1,13 +1,12 @@
 """How some views lie in time and among cameras. No photo is read."""
 
-from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
 
 from ..distributed import ProcessGroup
 from ..errors import UserError
-from .scene import View, instants
+from .scene import View, instants, is_rig, videos_of
 
 
 class ViewSet:
@@ -32,15 +31,22 @@ class ViewSet:
     @cached_property
     def videos(self) -> list[list[int]]:
         """The views of each distinct camera, in order of time."""
-        videos = defaultdict(list)
-        for index in np.argsort(self.times, kind="stable").tolist():
-            camera = self.cameras[index]
-            videos[camera.world_from_camera.tobytes(), camera.fx, camera.width, camera.height].append(index)
-        return list(videos.values())
+        return videos_of(self.views)
 
-    @property
+    @cached_property
     def from_fixed_cameras(self) -> bool:
-        return 1 < len(self.videos) <= len(self) / 3
+        return is_rig(self.videos)
+
+    @cached_property
+    def interval(self) -> float:
+        """The usual time from one instant to the next."""
+        return float(np.median(np.diff(self.instants))) if len(self.instants) > 1 else 1.0
+
+    def beside(self, index: int) -> list[int]:
+        """The views just before and just after one in time."""
+        order = np.argsort(self.times, kind="stable").tolist()
+        place = order.index(index)
+        return order[max(place - 1, 0) : place] + order[place + 1 : place + 2]
 
     @cached_property
     def video_of(self) -> np.ndarray:

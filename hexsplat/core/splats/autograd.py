@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ..antialiasing import Antialiasing
+from ..attributes import harmonics_in
 from ..camera import Camera, check_size
 from ..errors import UserError
 from ..kernels import Kernels
@@ -96,7 +97,7 @@ class Rasterize(torch.autograd.Function):
         d_table = buffers.get("d_table", *table.shape).zero_()
         d_views = buffers.get("d_views", len(table) * LANES, LANES).zero_() if ctx.needs_input_grad[2] else None
         statistics = buffers.get("statistics", len(table), STATISTICS, LANES)
-        outputs = Outputs(Splats.harmonics_in(table), statistics, d_views=d_views)
+        outputs = Outputs(harmonics_in(table.shape[1]), statistics, d_views=d_views)
         raster.backward(d_image, outputs, GradientTable(d_table, table.new_zeros(1)))
 
         d_view = None

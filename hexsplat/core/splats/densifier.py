@@ -3,6 +3,7 @@
 Each change gives a new table, so if memory runs out the old one is whole.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import inf, log
 from statistics import fmean
@@ -16,7 +17,7 @@ from ..scenes.frames import Frames
 from ..schedule import Clock
 from ..settings import Settings
 from . import density
-from .splats import Splats, padded, rows_of, table_of
+from .splats import Lives, Splats, padded, rows_of, table_of
 from .table import GaussianTable
 
 FAINT = 0.05  # opacity below which a prune that the user asks for removes a Gaussian
@@ -39,8 +40,10 @@ class Densifier:
         self._rounds = min(self._rounds, clock.periods(self.settings.densify_every))
         self._resets = min(self._resets, clock.periods(self.settings.reset_every))
 
-    def scheduled(self, table: GaussianTable, frames: Frames, clock: Clock) -> tuple[GaussianTable, list[str]]:
-        """The table after whatever is due, and the names of those actions."""
+    def scheduled(
+        self, table: GaussianTable, frames: Frames, clock: Clock, births: Callable[[], Tensor] | None = None
+    ) -> tuple[GaussianTable, list[str]]:
+        """The table after whatever is due, and the names of those actions. `births` gives rows for a round to add."""
         settings = self.settings
         if clock.progress >= settings.densify_until and table.slots > padded(table.count):
             everyone = torch.arange(table.count, device=table.values.device)
@@ -57,23 +60,29 @@ class Densifier:
         judging = clock.step // span > self._round_step // span
         above = density.threshold(settings, pixels, clock.step / clock.progress)
         thresholds = replace(settings, densify_above=above, prune_cover=judging * settings.prune_cover / pixels)
-        table = self.densified(table, clock, thresholds)
+        table = self.densified(table, clock, thresholds, births() if births else None)
         if (resets := clock.periods(settings.reset_every)) <= self._resets:
             return table, ["densify"]
         self._resets = resets
         self.reset_opacity(table)
         return table, ["densify", "reset opacity"]
 
-    def densified(self, table: GaussianTable, clock: Clock, thresholds: Settings | None = None) -> GaussianTable:
+    def densified(
+        self, table: GaussianTable, clock: Clock, thresholds: Settings | None = None, born: Tensor | None = None
+    ) -> GaussianTable:
         """Prune; of those with a large view-space gradient, clone the small and split the large; restore spatial order.
 
-        A scheduled round brings its `thresholds`. In one that the user asks for, some are added and none go.
+        A scheduled round brings its `thresholds`, and perhaps whole rows that are `born`. In one that the user asks for,
+        some are added and none go.
         """
         settings = thresholds or replace(self.settings, prune_opacity=0.0, prune_cover=0.0)
         rows, statistics = _census(table)
         splats = Splats.of_rows(rows)
+        lives = table.lives()
         largest = settings.prune_size * self._scale if thresholds and self._resets else inf
-        kept = density.survivors(splats, statistics, settings, largest, clock.step - self._round_step)
+        kept = density.survivors(splats, statistics, settings, largest, clock.step - self._round_step, lives)
+        born = table.values.new_empty(0, table.values.shape[1]) if born is None else born[: settings.cap - len(kept)]
+        settings = replace(settings, max_gaussians=settings.cap - len(born))
         parents = density.parents(splats, statistics, kept, settings, forced=not thresholds)
         large = splats.log_scales[parents].amax(1).exp() > settings.split_above * self._scale
 
@@ -85,15 +94,24 @@ class Densifier:
         unchanged = torch.arange(len(rows), device=rows.device).index_fill_(0, divided, -1)
 
         changed = {
-            name: torch.cat([rows[:, COLUMNS[name]].index_select(0, kept), children[:, COLUMNS[name]]])
+            name: torch.cat([each[:, COLUMNS[name]] for each in (rows.index_select(0, kept), children, born)])
             for name in SPLIT_ATTRIBUTES
         }
+        sources = torch.cat([kept, parents])
         order = density.spatial_order(changed["means"])
-        sources = torch.cat([kept, parents])[order]
-        moments = torch.cat([unchanged[kept], torch.full_like(parents, -1)])[order]
+        if lives:
+            lived = torch.cat([lives.rows()[sources], born[:, table.life :]])
+            order = density.by_lifetime(order, Lives.of_rows(lived))
+        none = kept.new_full((len(parents) + len(born),), -1)
+        sources = torch.cat([sources, none[len(parents) :]])[order]
+        moments = torch.cat([unchanged[kept], none])[order]
         result = table.gathered(sources, moments, self._slots_for(table, len(sources)))
         for name, values in changed.items():
             result.values[: padded(result.count) // LANES, COLUMNS[name]] = table_of(values.index_select(0, order))
+        if len(born):
+            places = (sources < 0).nonzero()[:, 0]
+            result.values[places // LANES, :, places % LANES] = born[order[places] - len(kept) - len(parents)]
+            result.statistics[places // LANES, CONTRIBUTION, places % LANES] = 1  # not yet to be judged
         result.statistics[:, : STATISTICS if settings.prune_cover else CONTRIBUTION] = (
             0  # those add up until they are judged
         )

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..kernels.formulas.layout import ABSOLUTE_GRADIENT, CONTRIBUTION, GRADIENT, SEEN
 from ..settings import DensitySettings
-from .splats import Splats
+from .splats import Lives, Splats
 
 SPLIT_SHRINK = 1.6
 FORCED_SHARE = 0.1  # what a round that the user asks for adds at least
@@ -26,15 +26,18 @@ def threshold(settings: DensitySettings, pixels: float, steps: float) -> float:
     return settings.densify_above * float(np.clip(shortfall**settings.threshold_power, *THRIFT_RANGE))
 
 
-def survivors(splats: Splats, statistics: Tensor, settings: DensitySettings, largest: float, steps: int) -> Tensor:
+def survivors(
+    splats: Splats, statistics: Tensor, settings: DensitySettings, largest: float, steps: int, lives: Lives | None = None
+) -> Tensor:
     """Indices of the Gaussians to keep: never none, and never more than the cap.
 
     The statistics are of this many `steps`, and `prune_cover` is a share of a picture.
     """
     keep = (splats.logits.sigmoid() >= settings.prune_opacity) & (splats.log_scales.amax(1).exp() <= largest)
-    keep &= (statistics[:, CONTRIBUTION] >= settings.prune_cover) | (
-        statistics[:, SEEN] < min(ENOUGH_VIEWS, ENOUGH_SHARE * steps)
-    )
+    seldom_seen = statistics[:, SEEN] < min(ENOUGH_VIEWS, ENOUGH_SHARE * steps)
+    if lives:
+        seldom_seen &= ~lives.brief  # which all of those are
+    keep &= (statistics[:, CONTRIBUTION] >= settings.prune_cover) | seldom_seen
     kept = keep.nonzero()[:, 0] if keep.any() else torch.arange(len(splats), device=keep.device)
     if len(kept) > settings.cap:
         kept = kept[splats.logits[kept].topk(settings.cap).indices]
@@ -75,3 +78,17 @@ def spatial_order(points: Tensor) -> Tensor:
     for shift, mask in ((16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)):
         code = (code | code << shift) & mask
     return (code[:, 0] | code[:, 1] << 1 | code[:, 2] << 2).argsort(stable=True)
+
+
+def by_lifetime(order: Tensor, lives: Lives) -> Tensor:
+    """That order within each group of about the same duration and birth. Neighbours in memory are then absent together."""
+    octaves = (lives.log_durations / log(2)).ceil().clamp(-24, 1)
+    stretches = (lives.births / octaves.exp2()).floor().clamp(0, 2**24)
+    groups = ((1 - octaves).long() << 25) + stretches.long() * lives.brief
+    return order[groups[order].argsort(stable=True)]
+
+
+def evenly_by_weight(weights: Tensor, count: int) -> Tensor:
+    """At most so many distinct indices, as dense as the weights are."""
+    marks = (torch.arange(count, device=weights.device) + 0.5) / count * weights.sum()
+    return torch.searchsorted(weights.cumsum(0), marks).clamp_(max=len(weights) - 1).unique()

@@ -4,10 +4,11 @@ import numpy as np
 from torch import Tensor
 
 from ..antialiasing import DILATION, Antialiasing
+from ..attributes import harmonics_in
 from ..camera import Camera
 from ..crop import Crop, cube_from_world
 from ..kernels import Kernels, Raster
-from ..kernels.formulas.layout import HARMONICS, LANES
+from ..kernels.formulas.layout import LANES
 from ..kernels.jobs import Drawing
 from .picture import Colour, Picture
 
@@ -19,12 +20,13 @@ def view_of(
     antialiasing: Antialiasing | None = None,
     crop: Crop | None = None,
     hardness: float = 0.0,
+    time: float = 0.0,
 ) -> np.ndarray:
     """As `kernels.formulas.layout` has it."""
     lens = (camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height)
     look = (near, *background, hardness)
     blur = (antialiasing.blur(camera), 1) if antialiasing else (DILATION, 0)
-    return np.concatenate([camera.axes.ravel(), camera.eye, lens, look, cube_from_world(crop).ravel(), blur])
+    return np.concatenate([camera.axes.ravel(), camera.eye, lens, look, cube_from_world(crop).ravel(), blur, [time]])
 
 
 def raster_of(
@@ -39,7 +41,7 @@ def raster_of(
     """The first 3 or all 5 planes of a `Picture`, and the way back to the Gaussians. The next call overwrites both."""
     screen = kernels.buffers.get("screen", len(table) * LANES, LANES)
     image = kernels.buffers.get("image", *shape)
-    harmonics = min((degree + 1) ** 2, (table.shape[1] - HARMONICS) // 3)
+    harmonics = min((degree + 1) ** 2, harmonics_in(table.shape[1]))
     job = Drawing(table, harmonics, deformations, view, screen, image, differentiable)
     return image, kernels.backend.Raster(job, kernels.buffers)
 

@@ -7,9 +7,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ..attributes import COLUMNS, DECLARED, Attributes
+from ..attributes import COLUMNS, DECLARED, LIFE, LIFE_COLUMNS, LIFE_WIDTH, Attributes, Life, life_in
 from ..errors import UserError
-from ..kernels.formulas.layout import HARMONICS, LANES, LOGIT, PADDING
+from ..kernels.formulas.layout import BIRTH, HARMONICS, LANES, LASTING, LOGIT, PADDING
 from ..memory import zeros
 from ..settings import MOST_GAUSSIANS
 
@@ -18,7 +18,7 @@ ABSENT = -100.0  # the logit of a table's padding
 
 def _shaped(name: str, columns: Tensor) -> Tensor:
     """An attribute, as a view of its columns [N, width]."""
-    shape = DECLARED[name]["shape"]
+    shape = (DECLARED | LIFE)[name]["shape"]
     return columns.unflatten(1, shape) if shape else columns[:, 0]
 
 
@@ -72,7 +72,8 @@ class Splats(Attributes):
 
     @classmethod
     def of_table(cls, table: Tensor, count: int) -> Self:
-        """A copy, each attribute in one piece."""
+        """A copy, each attribute in one piece, without any lives."""
+        table = table[:, : life_in(table.shape[1]) or None]
         return cls(*(_shaped(name, rows_of(table[:, columns], count)) for name, columns in COLUMNS.items()))
 
     def table(self, out: Tensor | None = None) -> Tensor:
@@ -82,9 +83,30 @@ class Splats(Attributes):
             _fill(table[:, columns], _flat(part))
         return hide_padding(table, len(self))
 
-    @staticmethod
-    def harmonics_in(table: Tensor) -> int:
-        return (table.shape[1] - HARMONICS) // 3
+
+@dataclass(frozen=True)
+class Lives(Life):
+    """`Life` has the fields."""
+
+    @classmethod
+    def lasting(cls, count: int) -> Self:
+        return cls(torch.zeros(count), torch.full((count,), LASTING), torch.zeros(count, 3))
+
+    @classmethod
+    def of_rows(cls, rows: Tensor) -> Self:
+        """Views into the last columns of [N, values]."""
+        return cls(*(_shaped(name, rows[:, -LIFE_WIDTH:][:, columns]) for name, columns in LIFE_COLUMNS.items()))
+
+    @classmethod
+    def of_table(cls, table: Tensor, count: int) -> Self:
+        return cls.of_rows(rows_of(table[:, -LIFE_WIDTH:], count))
+
+    def rows(self) -> Tensor:
+        return torch.cat([_flat(getattr(self, name)) for name in LIFE], 1)
+
+    @property
+    def brief(self) -> Tensor:
+        return self.log_durations < LASTING
 
 
 @dataclass(frozen=True)
@@ -120,6 +142,8 @@ def hide_padding(table: Tensor, count: int) -> Tensor:
     whole, rest = divmod(count, LANES)
     table[whole : whole + 1, LOGIT, rest:] = ABSENT
     table[whole + 1 :, LOGIT] = ABSENT
+    if life := life_in(table.shape[1]):
+        table[whole + 1 :, life + BIRTH] = ABSENT
     return table
 
 

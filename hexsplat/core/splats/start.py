@@ -9,12 +9,12 @@ from scipy.spatial import KDTree
 
 from ..camera import Array
 from ..constants import Y0
-from ..scenes.extent import Extent
+from ..extent import Extent
 from ..scenes.frames import Frames
 from ..scenes.scene import Scene
-from ..scenes.sfm import triangulate
 from ..schedule import Clock
 from ..settings import Settings
+from ..solving.sfm import triangulate
 from .density import spatial_order
 from .splats import Splats
 

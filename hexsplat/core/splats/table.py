@@ -3,17 +3,21 @@
 from functools import cached_property
 from typing import Self
 
+import torch
 from torch import Tensor
 
-from ..attributes import DECLARED
+from ..attributes import DECLARED, LIFE, life_in
 from ..kernels import Kernels, Parameters
 from ..kernels.formulas.layout import LANES, STATISTICS
-from .splats import Splats, hide_padding, padded, rows_of, table_of
+from .splats import Lives, Splats, hide_padding, padded, rows_of, table_of
 
 
-def state_of(splats: Splats, part: str = "values") -> dict[str, Tensor]:
+def state_of(splats: Splats, part: str = "values", lives: Lives | None = None) -> dict[str, Tensor]:
     """As a run stores them: by attribute. The values alone are enough to start from."""
-    return {f"gaussians.{name}.{part}": each for name, each in zip(DECLARED, splats.parts(), strict=True)}
+    held = dict(zip(DECLARED, splats.parts(), strict=True))
+    if lives:
+        held |= {name: getattr(lives, name).contiguous() for name in LIFE}
+    return {f"gaussians.{name}.{part}": each for name, each in held.items()}
 
 
 def splats_in(state: dict[str, Tensor], part: str = "values") -> Splats:
@@ -42,29 +46,43 @@ class GaussianTable:
 
     @classmethod
     def of_state(cls, kernels: Kernels, state: dict[str, Tensor]) -> Self:
-        def table(part: str) -> Tensor:
+        def table(part: str) -> Tensor | None:
+            if part != "values" and f"gaussians.means.{part}" not in state:
+                return None
             splats = splats_in(state, part)
             splats.check()
-            return splats.table().to(kernels.device)
+            made = splats.table() if part == "values" else table_of(splats.rows())
+            if f"gaussians.births.{part}" in state:
+                lives = Lives(*(state[f"gaussians.{name}.{part}"] for name in LIFE))
+                made = torch.cat([made, table_of(lives.rows())], 1)
+            return made.to(kernels.device)
 
-        def moments(part: str) -> Tensor | None:
-            if f"gaussians.means.{part}" not in state:
-                return None
-            return table_of(splats_in(state, part).rows().to(kernels.device))
-
-        parameters = Parameters(table("values"), moments("exp_avg"), moments("exp_avg_sq"))
+        values, exp_avg, exp_avg_sq = map(table, Parameters.PARTS)
+        assert values is not None
+        parameters = Parameters(values, exp_avg, exp_avg_sq)
         statistics = table_of(state["gaussians.statistics"].to(kernels.device)) if "gaussians.statistics" in state else None
         return cls(kernels, parameters, len(state["gaussians.means.values"]), statistics)
 
     def state(self) -> dict[str, Tensor]:
         state = {"gaussians.statistics": rows_of(self.statistics, self.count)}
         for part in Parameters.PARTS:
-            state |= state_of(Splats.of_table(getattr(self.parameters, part), self.count), part)
+            table = getattr(self.parameters, part)
+            lives = Lives.of_table(table, self.count) if self.life else None
+            state |= state_of(Splats.of_table(table, self.count), part, lives)
         return state
 
     @property
     def values(self) -> Tensor:
         return self.parameters.values
+
+    @property
+    def life(self) -> int:
+        """The first row of the lives, or 0."""
+        return life_in(self.values.shape[1])
+
+    def lives(self) -> Lives | None:
+        """A copy."""
+        return Lives.of_table(self.values, self.count) if self.life else None
 
     @cached_property
     def statistics(self) -> Tensor:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..camera import Array, Camera
 from ..crop import Crop
-from ..scenes.extent import Extent
+from ..extent import Extent
 from ..scenes.scene import Scene, View
 from .history import History
 from .plan import Source
@@ -72,6 +72,8 @@ class Status:
     extent: Extent | None = None
     gaussians: int = 0
     instants: Sequence[float] = ()
+    duration: float = 0.0  # seconds from time 0 to time 1
+    video: Path | None = None  # that the scene was made from as it was opened
     record: Record | None = None  # None for a splat file
     scene: Scene | None = None  # only its cameras, for a run whose scene has gone
     folder: Path | None = None  # the run's

@@ -14,7 +14,7 @@ def migrated_settings(version: int, settings: dict[str, Any]) -> dict[str, Any]:
     if version < 3:
         settings = {RENAMED_IN_3.get(name, name): value for name, value in settings.items()}
         settings["densify_by"] = {"pull": "gradient", "strain": "absolute"}[settings["densify_by"]]
-        settings |= {"antialias": "off", "refine_cameras": "off", "depth_weight": 0.0}
+        settings |= {"antialias": "off", "refine_cameras": "off", "depth_weight": 0.0, "motion": "planes"}
     return settings
 
 

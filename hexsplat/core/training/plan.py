@@ -1,16 +1,17 @@
 """What to train and where to keep it: every check that needs neither PyTorch nor the pixels."""
 
 from dataclasses import dataclass, field, replace
+from math import prod
 from pathlib import Path
 from typing import Any, Self
 
 from ..errors import UserError
+from ..extent import Extent
 from ..formats.splat_files import splat_files_at
 from ..scenes import layout_of, open_scene
-from ..scenes.extent import Extent
-from ..scenes.footage import is_video, photos_in
-from ..scenes.scene import Scene, instants
+from ..scenes.scene import Scene, instants, is_rig, videos_of
 from ..settings import DEVICES, Settings
+from ..solving.footage import is_video, photos_in, videos_in
 from .record import Record, already_a_run, is_run
 from .roster import Roster
 
@@ -42,12 +43,18 @@ class Plan:
             plan = cls(found, record, roster, path, path if in_place else folder, device)
         else:
             settings = Settings.choose(**chosen)
-            found = open_scene(path, settings.holdout)
+            found = open_scene(path, settings.holdout, exclude=settings.exclude)
             times = instants(found.train)
             extent = Extent.of_capture([view.camera for view in found.train], found.points, found.depths)
             extent = replace(extent, origin=found.origin)
-            settings = settings.for_capture(len(times), len(found.train) * found.poses_are_tracked)
-            record = Record(str(path.resolve()), settings, extent, times, bool(found.test))
+            videos = videos_of(found.train)
+            filmed = bool(found.seconds) or is_rig(videos)
+            settings = settings.for_capture(len(times), len(found.train) * found.poses_are_tracked, filmed)
+            if settings.has_lives:
+                pixels = prod(found.train[0].size) // settings.downscale**2
+                fitting = settings.for_lives(len(found.train), len(times), len(videos), pixels)
+                settings = replace(settings, **{name: each for name, each in fitting.items() if name not in chosen})
+            record = Record(str(path.resolve()), settings, extent, times, bool(found.test), duration=found.seconds)
             plan = cls(found, record, Roster.of(found), None, folder, device)
         if plan.out and plan.out != plan.source:
             if is_run(plan.out):
@@ -67,6 +74,7 @@ class Source:
     device: str = "auto"
     scene: Path | None = None  # where a run's scene is now
     flip: bool = False  # turn a splat file upside down
+    moving: bool | None = None  # whether a video's scene moves, if that is not to be decided from it
     planned: Plan | None = None
 
     def kind(self) -> str:
@@ -78,13 +86,9 @@ class Source:
             return "scene"
         if is_video(path):
             return "footage"
-        return (
-            "splats"
-            if splat_files_at(path)
-            else "footage"
-            if len(photos_in(path)) > 2 and not any(path.glob("*.json"))
-            else "scene"
-        )
+        if splat_files_at(path):
+            return "splats"
+        return "footage" if (videos_in(path) or len(photos_in(path)) > 2) and not any(path.glob("*.json")) else "scene"
 
     def saved(self) -> Self:
         if self.kind() not in ("run", "splats"):

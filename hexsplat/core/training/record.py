@@ -9,7 +9,7 @@ from typing import Any, Self
 from safetensors import SafetensorError, safe_open
 
 from ..errors import UserError
-from ..scenes.extent import Extent
+from ..extent import Extent
 from ..schedule import Clock
 from ..settings import Settings
 from .migrations import migrated_settings
@@ -35,6 +35,7 @@ class Record:
     train_seconds: float = 0.0
     gaussians: int = 0
     resumed: tuple[float, float, float] = (0, 0, 0)  # step, seconds and progress at which the length was last set
+    duration: float = 0.0  # seconds from time 0 to time 1, if the capture says
 
     @property
     def clock(self) -> Clock:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,6 +13,7 @@ from ..kernels import Kernels
 from ..memory import download
 from ..methods import Model
 from ..methods.hexsplat import Hexsplat
+from ..methods.living import Living
 from ..methods.radiance import Radiance
 from ..scenes.frames import Frames, heeded
 from ..scenes.scene import View
@@ -22,10 +22,9 @@ from ..splats.picture import Colour, Picture, pixels_of
 from ..splats.rasterizer import draw_table, view_of
 from ..splats.splats import Splats
 from .messages import Anatomy, Frame, Mask, Request
-from .scores import psnr
+from .scores import over_background, psnr
 
 BAND = 16_384  # pixels that a model drawn by rays does between two looks at other work
-MOMENT = 0.01  # of the scene's time, over which speed is measured
 TYPICAL_SPEED = 0.15  # scene scales in the whole of its time
 TRAILS, TRAIL_TIMES = 400, 48
 
@@ -51,14 +50,7 @@ class Renderer:
     @cached_property
     def trails(self) -> Array | None:
         """[times, N, 3] where some of the Gaussians that move most go."""
-        if not isinstance(model := self.model, Hexsplat):
-            return None
-        first, opacities = model.cloud(0.5)
-        others = [model.cloud(time)[0] for time in (0, 0.2, 0.35, 0.7, 1)]
-        travel = opacities * (torch.stack(others) - first).norm(dim=2).sum(0).square()
-        marks = (torch.arange(TRAILS, device=first.device) + 0.5) / TRAILS * travel.sum()
-        chosen = torch.searchsorted(travel.cumsum(0), marks).clamp_(max=len(first) - 1).unique()
-        return torch.stack([model.cloud(time)[0][chosen] for time in np.linspace(0, 1, TRAIL_TIMES)]).cpu().numpy()
+        return self.model.trails(TRAILS, TRAIL_TIMES) if isinstance(self.model, Hexsplat | Living) else None
 
     def anatomy(self) -> Anatomy:
         return Anatomy(
@@ -76,11 +68,7 @@ class Renderer:
         splats = model.contents(time)
         assert isinstance(splats, Splats)
         if look == "speed":
-            early = max(time - MOMENT, 0)
-            late = min(time + MOMENT, 1)
-            speeds = torch.zeros_like(splats.logits)
-            if isinstance(model, Hexsplat):
-                speeds = (model.cloud(late)[0] - model.cloud(early)[0]).norm(dim=1) / (late - early)
+            speeds = model.speeds(time) if isinstance(model, Hexsplat | Living) else torch.zeros_like(splats.logits)
             splats = looks.by_speed(splats, speeds, TYPICAL_SPEED * model.extent.scale)
         else:
             splats = looks.centres(splats, camera) if look == "centres" else looks.ellipsoids(splats)
@@ -132,8 +120,7 @@ class Renderer:
         if not self._photo or self._photo[0] is not view:
             frames = Frames([view], self._downscale, self._kernels.device)
             self._photo = view, frames.shot(frames.readable()[0])[1]
-        rgba = self._photo[1].permute(2, 0, 1) / 255
-        photo = rgba.new_tensor(self.background)[:, None, None].lerp(rgba[:3], rgba[3:]).contiguous()
+        photo = over_background(self._photo[1], self.background)
         counted = heeded(self._photo[1])
         photo = torch.where(counted, photo, picture.colour.clamp(max=1))
         error = (picture.colour.clamp(max=1) - photo).square().sum().item() / max(3 * counted.sum().item(), 1)

@@ -7,7 +7,6 @@ pieces, and cancels it by closing it.
 import shutil
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 
@@ -19,61 +18,16 @@ from ..formats.pictures import sequence
 from ..formats.ply_tables import write_cloud
 from ..formats.rows import Stored
 from ..formats.splat_files import WRITERS, ending_of, write_splats
+from ..orbits import SECONDS, orbit_among
 from ..path import CameraPath
-from ..scenes.frames import Frames
-from ..scenes.scene import Scene, View, listing, skipped_warning
 from ..splats.splats import Cloud
+from .evaluation import evaluate as evaluate
 from .messages import NUMBERED_PICTURES, NUMBERED_SPLATS, Frame, Request
-from .scores import score_view
 from .session import Session
 
 Work = Generator[float, None, None]
 SIZE_OVER_PLY = {".ply": 1, ".compressed.ply": 0.25, ".splat": 0.13, ".spz": 0.12}  # about, at degree 3
 USUAL_CAMERAS = 12
-BATCH = 16  # photos decoded at a time for scoring
-
-
-def _views(session: Session, scene: Scene | None, split: str) -> tuple[list[View], int]:
-    """And the factor that reduces them to the training size."""
-    if not scene:
-        raise UserError(f"{session.source.path} holds only splats, and no {split} views.")
-    if not (views := getattr(scene, split)):
-        if getattr(session.cameras, split, None):
-            raise UserError(f"All of this run's {split} views are missing from {scene.folder}, or unreadable.")
-        advice = "; train with --holdout 8 to set some aside" if split == "test" and session.record else ""
-        raise UserError(f"{scene.folder} has no {split} views{advice}.")
-    return views, session.record.settings.downscale if session.record else 1
-
-
-def evaluate(
-    session: Session, split: str = "test", report: Callable[[float], None] = lambda share: None
-) -> dict[str, float]:
-    record = session.record
-    scene = session.scene() if record else None
-    views, downscale = _views(session, scene, split)
-    assert record and scene and session.cameras
-    scores: list[tuple[float, float]] = []
-    lost = {view.name for view in getattr(session.cameras, split)}.intersection(scene.skipped)
-    masked = []
-    for first in range(0, len(views), BATCH):
-        frames = Frames(views[first : first + BATCH], downscale, session.kernels.device)
-        frames.load()
-        lost.update(frames.damaged.values())
-        for index, view in enumerate(frames.views):
-            if score := score_view(session.kernels, session.model, frames, index, session.renderer.background):
-                scores.append(score)
-            elif index not in frames.damaged:
-                masked.append(view.name)
-            report((first + index + 1) / len(views))
-    if not scores:
-        raise UserError(f"No {split} view of {scene.folder} can be scored: each is unreadable or masked all over.")
-    if lost:
-        session.tell(skipped_warning(lost))
-    if masked:
-        session.tell(f"Not scored, being masked all over: {listing(masked)}.")
-    psnr, ssim = map(fmean, zip(*scores, strict=True))
-    progress = {"step": record.step, "gaussians": record.gaussians, "train_seconds": record.train_seconds}
-    return {"psnr": psnr, "ssim": ssim, "views": len(scores), "skipped": len(lost) + len(masked), **progress}
 
 
 def draw_each(session: Session, requests: Sequence[Request], take: Callable[[Frame], object]) -> Work:
@@ -95,7 +49,7 @@ def _render(session: Session, requests: Sequence[Request], out: Path | str, fps:
 
 
 def render_split(session: Session, split: str, out: Path | str, overwrite: bool = False) -> Work:
-    views, downscale = _views(session, session.cameras, split)
+    views, downscale = session.views_of(session.cameras, split)
     return _render(session, [Request(view.camera.reduced(downscale), view.time) for view in views], out, 30, overwrite)
 
 
@@ -104,6 +58,18 @@ def render_path(session: Session, path: CameraPath, out: Path | str, overwrite: 
         raise UserError("The path has no keyframes, so there is nothing to render.")
     requests = [Request(shot.camera(path.width, path.height), shot.time, look, path.crop) for shot in path.frames]
     return _render(session, requests, out, path.fps, overwrite)
+
+
+def render_orbit(
+    session: Session, out: Path | str, time: float | None = None, overwrite: bool = False, look: str = "colour"
+) -> Work:
+    """Along the default path, with the scene frozen at a time or else playing at its own speed."""
+    plays = time is None and len(session.instants) > 1
+    if not 0 <= (time or 0) <= 1:
+        raise UserError(f"--time must be from 0 to 1, not {time}.")
+    views = session.cameras.train if session.cameras else []
+    path = orbit_among(views, session.model.extent, None if plays else time or 0.0, session.duration if plays else SECONDS)
+    return render_path(session, path, out, overwrite, look)
 
 
 def _rows(session: Session, time: float, crop: Crop | None) -> tuple[np.ndarray, bool]:

@@ -16,7 +16,7 @@ from ..camera import Camera
 from ..errors import UserError
 from ..scenes import open_scene
 from ..scenes.images import decode
-from ..scenes.scene import SPLITS, Scene, View, listing
+from ..scenes.scene import SPLITS, Scene, View, listing, matches
 from .record import Record, read_newest
 
 THUMBNAILS, THUMBNAIL_SIDE = 5, 24  # they tell apart two scenes that were taken by the same cameras
@@ -117,7 +117,8 @@ class Roster:
         }
         lost = [self._label(split, k) for split in SPLITS for k, view in enumerate(self.splits[split]) if view not in found]
         notes = scene.notes
-        if added := {view.name for view in scene.views}.difference(lost, (view.name for view in found.values())):
+        added = {view.name for view in scene.views}.difference(lost, (view.name for view in found.values()))
+        if added := {name for name in added if not any(matches(name, each) for each in record.settings.exclude)}:
             notes = [*notes, f"Left out {listing(added)}: a run keeps the photos that it began with."]
         scene = replace(scene, train=splits["train"], val=splits["val"], test=splits["test"], skipped=lost, notes=notes)
         named = {

@@ -18,15 +18,24 @@ def psnr(mean_squared_error: float) -> float:
     return -10 * log10(max(mean_squared_error, 10 ** (-BEST_PSNR / 10)))
 
 
-def _score(
-    kernels: Kernels, model: Model, camera: Camera, time: float, photo: Tensor, background: Colour
-) -> tuple[float, float] | None:
+def over_background(photo: Tensor, background: Colour) -> Tensor:
+    """[3, H, W] from 0 to 1, of a photo [H, W, 4]."""
+    rgba = photo.permute(2, 0, 1) / 255
+    return rgba.new_tensor(background)[:, None, None].lerp(rgba[:3], rgba[3:]).contiguous()
+
+
+def scores_of(kernels: Kernels, colour: Tensor, photo: Tensor, background: Colour) -> tuple[float, float] | None:
     """PSNR and SSIM over the pixels that are not masked. None if there are none."""
     if not (share := heeded(photo).float().mean().item()):
         return None
-    colour = model.draw(camera, time, background).colour.clamp_(max=1)
     _, unlike, squared = kernels.compare(colour, photo, kernels.floats(loss_terms(photo, background)))[0].tolist()
     return psnr(squared / share), 1 - unlike / share
+
+
+def _score(
+    kernels: Kernels, model: Model, camera: Camera, time: float, photo: Tensor, background: Colour
+) -> tuple[float, float] | None:
+    return scores_of(kernels, model.draw(camera, time, background).colour.clamp_(max=1), photo, background)
 
 
 def score_view(kernels: Kernels, model: Model, frames: Frames, index: int, background: Colour) -> tuple[float, float] | None:

@@ -1,6 +1,6 @@
 """What is open: a model to show and, once training has begun, its trainer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -15,9 +15,10 @@ from ..kernels.devices import name_of, obstacle
 from ..methods import Model
 from ..methods.replay import Replay
 from ..scenes.inria import inria_views
-from ..scenes.scene import Scene
-from ..scenes.sfm import prepare
+from ..scenes.scene import Scene, View, usual_duration
 from ..settings import BACKGROUNDS, Settings
+from ..solving.footage import is_video
+from ..solving.prepare import prepare
 from .history import History
 from .messages import UNREAD_MOTION, Status
 from .plan import Source, pointed
@@ -53,6 +54,7 @@ class Session:
         self._renderer: Renderer | None = None
         self._history = History()
         self._stamp = 0
+        self._from_video = is_video(source.path)
         kind = source.kind()
         if kind == "run":
             self._read_run()
@@ -77,7 +79,9 @@ class Session:
     def _prepared(self) -> Source:
         folder = new_folder(self.source.path.resolve(), "-scene")
         try:
-            placed = prepare(self.source.path, folder, partial(self._report, "Finding the cameras"))
+            placed = prepare(
+                self.source.path, folder, partial(self._report, "Finding the cameras"), moving=self.source.moving
+            )
         except BaseException:
             folder.rmdir()
             raise
@@ -125,6 +129,15 @@ class Session:
         return self.trainer.record if self.trainer else self._record
 
     @property
+    def instants(self) -> Sequence[float]:
+        return self.record.instants if self.record else self.model.instants if isinstance(self.model, Replay) else ()
+
+    @property
+    def duration(self) -> float:
+        """Seconds from time 0 to time 1."""
+        return (self.record and self.record.duration) or usual_duration(len(self.instants))
+
+    @property
     def renderer(self) -> Renderer:
         if not self._renderer or self._renderer.model is not self.model:
             settings = self.record.settings if self.record else Settings(background="black")
@@ -136,6 +149,17 @@ class Session:
         if self.trainer:
             return self.trainer.scene
         return self._roster.find(self._record)[0] if self._record else self.cameras
+
+    def views_of(self, scene: Scene | None, split: str) -> tuple[list[View], int]:
+        """And the factor that reduces them to the training size."""
+        if not scene:
+            raise UserError(f"{self.source.path} holds only splats, and no {split} views.")
+        if not (views := getattr(scene, split)):
+            if getattr(self.cameras, split, None):
+                raise UserError(f"All of this run's {split} views are missing from {scene.folder}, or unreadable.")
+            advice = "; train with --holdout 8 to set some aside" if split == "test" and self.record else ""
+            raise UserError(f"{scene.folder} has no {split} views{advice}.")
+        return views, self.record.settings.downscale if self.record else 1
 
     @cached_property
     def _scene(self) -> Scene | None:
@@ -153,7 +177,9 @@ class Session:
             device=self.device_name,
             extent=model.extent,
             gaussians=model.count,
-            instants=model.instants if isinstance(model, Replay) else record.instants if record else (),
+            instants=self.instants,
+            duration=self.duration,
+            video=self.source.path if self._from_video else None,
             record=record,
             scene=trainer.scene if trainer else self._scene,
             folder=trainer.folder.path if trainer else self.source.path if record else None,

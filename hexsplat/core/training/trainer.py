@@ -22,7 +22,7 @@ from ..scenes.cache import Budget
 from ..scenes.frames import Frames
 from ..scenes.scene import skipped_warning
 from ..schedule import Clock
-from ..settings import BACKGROUNDS, MOST_GAUSSIANS, text_of
+from ..settings import BACKGROUNDS, FEWEST_CAP, MOST_GAUSSIANS, text_of
 from .history import EVENTS, History
 from .messages import COMPILING
 from .plan import Plan
@@ -35,7 +35,6 @@ WATCHED_VIEWS = 10  # the live PSNR is of at most this many test views
 SCORE_EVERY = 0.02  # of the run
 MOST_REJECTED = 10  # steps in a row
 GROWTH_BYTES = 4000  # for each Gaussian, while a round of densification holds its old and new values and moments
-FEWEST_CAP = 100_000
 
 
 class Trainer:

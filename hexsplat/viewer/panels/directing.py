@@ -10,6 +10,7 @@ import dearpygui.dearpygui as dpg
 import numpy as np
 
 from hexsplat.core.formats.camera_paths import read_path, write_path
+from hexsplat.core.orbits import goes_all_round
 from hexsplat.core.path import CameraPath
 from hexsplat.core.training.messages import Notice
 
@@ -53,8 +54,12 @@ def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
         state.notices.append(Notice(f"Saved {file}."))
 
     def orbit() -> None:
-        assert state.orbit
-        director.orbit(state.orbit, state.playhead.time)
+        assert state.orbit and state.status.extent
+        views = state.status.scene.train if state.status.scene else []
+        if goes_all_round(views, state.status.extent):
+            director.orbit(state.orbit, state.playhead.time)
+        else:
+            director.orbit_among(views, state.status.extent, state.playhead.time)
 
     def has_keys() -> bool:
         return bool(director.key)
@@ -66,7 +71,12 @@ def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
             "Add this view and scene time after the selected keyframe (K)",
             partial(add_keyframe, state),
         )
-        ui.button("orbit", "Orbit", "Replace the path by one turn round the pivot, with time frozen where it is", orbit)
+        ui.button(
+            "orbit",
+            "Orbit",
+            "Replace the path by a turn round the pivot, or a loop within what was filmed, with time frozen",
+            orbit,
+        )
         follow = "Replace the path by one through the capture's cameras and times"
         ui.button(
             "follow",

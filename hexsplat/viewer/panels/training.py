@@ -64,6 +64,10 @@ def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
         assert state.status.source
         engine.open(replace(state.status.source, scene=scene))
 
+    def overrule() -> None:
+        assert state.status.source
+        engine.open(replace(state.status.source, moving=not state.playhead.moves, out=None))
+
     with ui.shown(lambda: not state.status.record):
         dpg.add_text("A splat file has no photos to train on. Open a scene to train one.", color=FAINT, wrap=0)
     with ui.shown(lambda: state.status.record):
@@ -81,6 +85,13 @@ def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
                 "Locate the scene…",
                 "Point to where it is now",
                 partial(dialogs.choose, "Where is the scene?", locate),
+            )
+        with ui.shown(lambda: state.status.video):
+            ui.button(
+                "overrule",
+                lambda: f"Start again as a {'still' if state.playhead.moves else 'moving'} scene",
+                "Whether anything moves was decided from the video. This run is kept.",
+                overrule,
             )
         with ui.row(3):
             ui.button("pause", label, "Pause or continue the training (P)", partial(toggle_training, state), can_train)

@@ -8,7 +8,7 @@ from math import degrees, radians
 import dearpygui.dearpygui as dpg
 import numpy as np
 
-from hexsplat.core.scenes.extent import triple
+from hexsplat.core.extent import triple
 from hexsplat.core.training.messages import LOOKS, Frame
 
 from ..state import OVERLAYS, State

@@ -18,7 +18,8 @@ from .memory import advance, as_ints, load_record, load_row, store, store_row
 BIN = 32
 BOX_ROWS = 5  # `boxes` is a table of first column, end column, first row, end row and depth
 
-Walk = tuple[int, int, int, int, Floats]  # Gaussians in a chunk and in all, bins across and down, and `boxes`
+# Gaussians in a chunk and in all, bins across and down, `boxes`, and for each block whether any of it is present.
+Walk = tuple[int, int, int, int, Floats, Ints]
 Pairs = tuple[Ints, Longs, Floats]  # each chunk's cursors, each pair's mask, and its sums; row p + 1 is pair p's
 
 
@@ -31,44 +32,48 @@ def box_of(boxes: Floats, i: int) -> Any:
 @Kernel
 def project_and_count(chunk: int, scratch: Floats, walk: Walk, counts: Ints, projection: Projection) -> None:
     """Project one chunk, and count its pairs in each bin into its row of `counts`."""
-    length, count, across, down, boxes = walk
+    length, count, across, down, boxes, present = walk
     mine = advance(counts, chunk * across * down)
     for bin_ in range(across * down):
         mine[bin_] = 0
     for first in range(chunk * length, min((chunk + 1) * length, count), LANES):
-        x, y, wide, high, depth = f.project(first, projection)
-        left, right = f.cell_range(x - wide, x + wide, BIN, across)
-        top, bottom = f.cell_range(y - high, y + high, BIN, down)
-        f.store3(boxes, first * BOX_ROWS, 0, (left, right, top))
-        store(boxes, first * BOX_ROWS + 3 * LANES, bottom)
-        store(boxes, first * BOX_ROWS + 4 * LANES, depth)
-    for i in range(chunk * length, min((chunk + 1) * length, count)):
-        x0, x1, y0, y1 = box_of(boxes, i)
-        for row in range(y0, y1):
-            for bin_ in range(row * across + x0, row * across + x1):
-                mine[bin_] += 1
+        present[first // LANES] = f.any_present(first, projection)
+        if present[first // LANES]:
+            x, y, wide, high, depth = f.project(first, projection)
+            left, right = f.cell_range(x - wide, x + wide, BIN, across)
+            top, bottom = f.cell_range(y - high, y + high, BIN, down)
+            f.store3(boxes, first * BOX_ROWS, 0, (left, right, top))
+            store(boxes, first * BOX_ROWS + 3 * LANES, bottom)
+            store(boxes, first * BOX_ROWS + 4 * LANES, depth)
+    for first in range(chunk * length, min((chunk + 1) * length, count), LANES):
+        for i in range(first, first + LANES * present[first // LANES]):
+            x0, x1, y0, y1 = box_of(boxes, i)
+            for row in range(y0, y1):
+                for bin_ in range(row * across + x0, row * across + x1):
+                    mine[bin_] += 1
 
 
 @Kernel
 def list_pairs(chunk: int, scratch: Floats, walk: Walk, cursors: Ints, owners: Ints, keys: Longs) -> None:
     """Write one chunk's pairs. A key is the depth's bits, which order as it does, above the pair's own index."""
-    length, count, across, down, boxes = walk
+    length, count, across, down, boxes, present = walk
     mine = advance(cursors, chunk * across * down)
-    for i in range(chunk * length, min((chunk + 1) * length, count)):
-        x0, x1, y0, y1 = box_of(boxes, i)
-        depth = as_ints(boxes)[((i >> 4) * BOX_ROWS + 4) * LANES + (i & 15)]
-        for row in range(y0, y1):
-            for bin_ in range(row * across + x0, row * across + x1):
-                pair = mine[bin_]
-                mine[bin_] = pair + 1
-                owners[pair] = i
-                keys[pair] = depth << 32 | pair
+    for first in range(chunk * length, min((chunk + 1) * length, count), LANES):
+        for i in range(first, first + LANES * present[first // LANES]):
+            x0, x1, y0, y1 = box_of(boxes, i)
+            depth = as_ints(boxes)[((i >> 4) * BOX_ROWS + 4) * LANES + (i & 15)]
+            for row in range(y0, y1):
+                for bin_ in range(row * across + x0, row * across + x1):
+                    pair = mine[bin_]
+                    mine[bin_] = pair + 1
+                    owners[pair] = i
+                    keys[pair] = depth << 32 | pair
 
 
 @inlined
 def summed_pairs(chunk: int, first: int, scratch: Floats, walk: Walk, pairs: Pairs) -> Any:
     """Of the next 16 Gaussians of a chunk. Row 0 of the sums is zero."""
-    _length, _count, across, down, boxes = walk
+    across, down, boxes = walk[2:5]
     cursors, masks, sums = pairs
     mine = advance(cursors, chunk * across * down)
     for lane in range(LANES):
@@ -89,7 +94,8 @@ def project_backward(
 ) -> None:
     length, count = walk[:2]
     for first in range(chunk * length, min((chunk + 1) * length, count), LANES):
-        f.project_backward(first, summed_pairs(chunk, first, scratch, walk, pairs), projection, outputs, target)
+        if walk[5][first // LANES]:
+            f.project_backward(first, summed_pairs(chunk, first, scratch, walk, pairs), projection, outputs, target)
 
 
 @Kernel
@@ -98,4 +104,5 @@ def project_backward_and_step(
 ) -> None:
     length, count = walk[:2]
     for first in range(chunk * length, min((chunk + 1) * length, count), LANES):
-        f.project_backward_and_step(first, summed_pairs(chunk, first, scratch, walk, pairs), projection, outputs, target)
+        if walk[5][first // LANES]:
+            f.project_backward_and_step(first, summed_pairs(chunk, first, scratch, walk, pairs), projection, outputs, target)

@@ -27,7 +27,8 @@ class Raster:
         bins = across * down
         length = max(-(-job.count // (CHUNKS_PER_THREAD * thread_count() * LANES)) * LANES, SHORTEST_CHUNK)
         chunks = -(-job.count // length)
-        self._walk = (length, job.count, across, down, buffers.get("boxes", job.count, BOX_ROWS))
+        present = buffers.get("present", job.count // LANES, dtype=torch.int32)
+        self._walk = (length, job.count, across, down, buffers.get("boxes", job.count, BOX_ROWS), present)
         counts = buffers.get("counts", chunks, bins, dtype=torch.int32)
         project_and_count(chunks, self._walk, counts, job.arguments)
 

@@ -35,9 +35,11 @@ def project(across: int, down: int, ends: Ints, totals: Longs, counters: Ints, p
     It also clears the `counters`.
     """
     i = lane_indices()
-    x, y, wide, high, _depth = f.project(i, unpacked(projection))
-    _left, _top, columns, rows = box_of(x, y, wide, high, across, down)
-    running = tl.cumsum(columns * rows, 0)
+    running = 0 * i
+    if f.any_present(i, unpacked(projection)):
+        x, y, wide, high, _depth = f.project(i, unpacked(projection))
+        _left, _top, columns, rows = box_of(x, y, wide, high, across, down)
+        running = tl.cumsum(columns * rows, 0)
     tl.store(ends + i, running)
     tl.store(totals + i // BLOCK, running.to(tl.int64), i % BLOCK == BLOCK - 1)
     for first in range(0, across * down + TALLIES, tl.num_programs(0) * BLOCK):
@@ -116,4 +118,5 @@ def scatter_pairs(totals: Longs, blocks: int, capacity: int, listed: Longs, star
 def project_backward(program: tl.constexpr, sums: Floats, projection: Values, outputs: Values, target: Values) -> None:
     """A thread to a Gaussian. The program is that formula, or the one that also steps."""
     i = lane_indices()
-    program(i, load_record(sums, i), unpacked(projection), unpacked(outputs), unpacked(target))
+    if f.any_present(i, unpacked(projection)):
+        program(i, load_record(sums, i), unpacked(projection), unpacked(outputs), unpacked(target))

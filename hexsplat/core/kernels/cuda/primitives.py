@@ -32,7 +32,7 @@ _compiling_only = ContextVar("compiling only", default=False)
 
 
 def launch(kernel: Any, grid: tuple[int, ...], warps: int, *arguments: Any) -> None:
-    kernel.run(*arguments, grid=grid, warmup=_compiling_only.get(), num_warps=warps)
+    kernel.run(*arguments, grid=grid, warmup=_compiling_only.get(), num_warps=warps, enable_fp_fusion=True)
 
 
 @contextmanager
@@ -240,4 +240,7 @@ fetch = load
 blank = zeros
 unrolled = range if INTERPRETING else tl.static_range
 _meanings = {name: globals()[name] for name in ("tl", *__all__, *primitives.DECLARED)}  # the interpreter wants `tl`
+_meanings |= dict.fromkeys(
+    ("Formula", "Projection", "Outputs", "GradientTable", "AdamState"), Values
+)  # it reads annotations
 f = formulas.bind(__name__, triton.jit, _meanings, constant)

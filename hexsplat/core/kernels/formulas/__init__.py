@@ -17,6 +17,7 @@ from . import (
     density,
     harmonics,
     layout,
+    lives,
     marching,
     planes,
     projection,
@@ -29,7 +30,7 @@ from . import (
 
 MODULES = (
     layout, vectors, adam, harmonics, deformation, projection, backward, blending, similarity, rows, planes, spaces, density,
-    marching, waves,
+    marching, waves, lives,
 )  # fmt: skip
 
 

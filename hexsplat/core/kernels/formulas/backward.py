@@ -4,14 +4,13 @@
 it straight to Adam, so that it never reaches memory (as in Faster-GS, Hahlbohm et al. 2026).
 """
 
-from collections.abc import Callable
-
 from .adam import step_3_rows, step_row
 from .deformation import carry, deformation_of, deformed, quat_of, turn_of
 from .harmonics import Y0, basis, direction_gradient
 from .layout import (
     ABSOLUTE_GRADIENT,
     ANTIALIASED,
+    BIRTH,
     BLUR,
     COLOUR,
     CONTRIBUTION,
@@ -20,10 +19,12 @@ from .layout import (
     GRADIENT,
     HARMONICS,
     LANES,
+    LOG_DURATION,
     LOG_SCALE,
     LOGIT,
     MEAN,
     NEAR,
+    NOW,
     QUAT,
     REACH,
     ROTATION,
@@ -37,9 +38,12 @@ from .layout import (
     SUM_PLAIN,
     SUM_SPREAD,
     SUM_WEIGHT,
+    VELOCITY,
 )
+from .lives import aged, is_brief, is_lasting, life_gradient
 from .primitives import (
     Floats,
+    Formula,
     Index,
     Mask,
     Value,
@@ -135,17 +139,18 @@ def kept(mask: Mask, v: Values) -> Values:
 
 def differentiate(
     i: Index, sums: Values, projection: Projection, outputs: Outputs, skip: Value, dense: int, target: Values,
-    take_row: Callable[..., None], take_3_rows: Callable[..., None],
+    take_row: Formula, take_3_rows: Formula,
 ) -> None:  # fmt: skip
     """Give `target` the gradients of the Gaussians that were blended, or of all if it is `dense`, and write the outputs.
 
     `skip` is 0, or NaN if the Gaussians and their statistics are to stay as they are.
     """
-    table, rows, _drawn, deformations, moving, view, screen = projection
+    table, rows, _drawn, deformations, moving, view, screen, life = projection
     harmonics, statistics, d_deformations, d_views, wants_view = outputs
     at = column_of(i, rows)
     splat = load_record(screen, i)
-    tally(statistics, i, SEEN, where(splat[REACH] > skip, 1.0, 0.0))
+    drift, log_presence = aged(i, table, at, life, fetch(view, NOW))
+    tally(statistics, i, SEEN, where(splat[REACH] > skip, exp(log_presence), 0.0))
     blended = sums[SUM_WEIGHT] > skip
     active = sums[SUM_WEIGHT] > skip - dense
     o = zeros(i)
@@ -154,7 +159,7 @@ def differentiate(
         deformation = deformation_of(deformations, i, moving)
         mean, log_scales, quat, logit, _first = deformed(table, at, deformation)
         _mean, arm = carry(deformation, load3(table, at, MEAN))
-        offset = minus(mean, fetch3(view, EYE))
+        offset = minus(plus(mean, drift), fetch3(view, EYE))
         d_mean, d_scales, torque, d_axes, gradient, absolute_gradient = shape_gradient(view, offset, log_scales, quat, sums)
         d_logit = sums[SUM_PLAIN] / (1.0 + exp(logit))
         d_colour = (
@@ -172,10 +177,13 @@ def differentiate(
         if wants_view:
             right, down, ahead = kept(blended, d_axes[0]), kept(blended, d_axes[1]), kept(blended, d_axes[2])
             store_record(d_views, i, right + down + ahead + scaled(d_mean, -1.0) + (o, o, o, o))
-        if harmonics > 1:
+        lasting = active
+        if life:  # a brief Gaussian is seen too seldom to learn how its colour depends on the view
+            lasting = active & is_lasting(table, at, life)
+        if (harmonics > 1) & anywhere(lasting):
             values = basis(scaled(offset, 1.0 / sqrt(dot(offset, offset))))
             for k in range(1, harmonics):  # unrolled, it would take Triton a minute to compile
-                take_3_rows(target, HARMONICS + 3 * k, scaled(d_colour, pick(values, k - 1)), active)
+                take_3_rows(target, HARMONICS + 3 * k, scaled(d_colour, pick(values, k - 1)), lasting)
 
         turn, turn_factor = turn_of(deformation)
         rest, rest_factor = quat_of(table, at)
@@ -186,6 +194,13 @@ def differentiate(
         take_3_rows(target, QUAT + 1, (d_quat[1], d_quat[2], d_quat[3]), active)
         take_row(target, LOGIT, d_logit, active)
         take_3_rows(target, HARMONICS, d_first, active)
+        if life:
+            brief = active & is_brief(table, at, life)
+            if anywhere(brief):
+                d_birth, d_duration, d_velocity = life_gradient(table, at, life, fetch(view, NOW), d_mean, sums[SUM_PLAIN])
+                take_row(target, life + BIRTH, d_birth, brief)
+                take_row(target, life + LOG_DURATION, d_duration, brief)
+                take_3_rows(target, life + VELOCITY, d_velocity, brief)
 
         tally(statistics, i, GRADIENT, where(blended, gradient, 0.0))
         tally(statistics, i, ABSOLUTE_GRADIENT, where(blended, absolute_gradient, 0.0))

@@ -2,7 +2,7 @@
 
 from math import log2
 
-from ...attributes import COLUMNS
+from ...attributes import COLUMNS, LIFE_COLUMNS
 
 LANES = 16  # floats in a CPU vector, a record, a row, and a table's block
 PADDING = 128  # lane programs have no tail: their arrays are a multiple of this long
@@ -13,13 +13,18 @@ LOG_SCALE = COLUMNS["log_scales"].start
 QUAT = COLUMNS["quats"].start
 LOGIT = COLUMNS["logits"].start
 HARMONICS = COLUMNS["harmonics"].start  # red, green, blue of each harmonic in turn
+# If the table has lives, their rows come last. From the first of those:
+BIRTH = LIFE_COLUMNS["births"].start
+LOG_DURATION = LIFE_COLUMNS["log_durations"].start
+VELOCITY = LIFE_COLUMNS["velocities"].start
+LASTING = 16.0  # the log duration of a Gaussian that stands still and is always there; its life is never stepped
 
 # Rows of the table of statistics that density control reads, summed over steps.
 GRADIENT = 0  # length of the view-space gradient: that at the centre, per half image (Kerbl et al. 2023)
 # The same without cancellation between pixels, after AbsGS (Ye et al. 2024). Each pixel's share is taken at the footprint's
 # typical radius and not at its own: Σ |gradient at ln(alpha)| × √(trace of the conic), per half image.
 ABSOLUTE_GRADIENT = 1
-SEEN = 2  # steps spent in view
+SEEN = 2  # steps spent in view, each times its presence
 CONTRIBUTION = 3  # greatest share of a picture that its blend weights made up
 STATISTICS = 4
 
@@ -63,6 +68,7 @@ HARDNESS = 22  # added to every LOG_OPACITY; 0 in training
 CROP = 23  # 12, an affine map by rows; only what it takes into the unit cube is drawn
 BLUR = 35  # square pixels added to every footprint
 ANTIALIASED = 36  # 1 if opacity is lowered to make up for that
+NOW = 37  # the time
 
 MIN_ALPHA = 1 / 255  # fainter than one 8-bit level
 MAX_ALPHA = 0.99  # keeps 1 / (1 - alpha) finite

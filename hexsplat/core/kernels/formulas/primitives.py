@@ -16,6 +16,7 @@ type Value = Any  # a float per lane, or one for all
 type Mask = Any  # a truth value per lane
 type Index = Any
 type Values = Any  # a tuple of them: a vector, a quaternion, a record
+type Formula = Any
 
 
 class Floats(Any):

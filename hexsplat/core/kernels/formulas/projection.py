@@ -15,6 +15,7 @@ from .layout import (
     MARGIN,
     MAX_REACH,
     NEAR,
+    NOW,
     PRINCIPAL,
     REACH,
     ROTATION,
@@ -22,6 +23,7 @@ from .layout import (
     SLOPE,
     TIP,
 )
+from .lives import aged, is_present
 from .primitives import (
     Floats,
     Index,
@@ -37,9 +39,9 @@ from .primitives import (
     store_record,
     where,
 )
-from .vectors import affine, clamp, column_of, cross, dot, exp, fetch3, minus, scaled, times, unrotate
+from .vectors import affine, clamp, column_of, cross, dot, exp, fetch3, minus, plus, scaled, times, unrotate
 
-Projection = tuple[Floats, int, int, Floats, int, Floats, Floats]  # the `arguments` of a `jobs.Drawing`
+Projection = tuple[Floats, int, int, Floats, int, Floats, Floats, int]  # the `arguments` of a `jobs.Drawing`
 THINNEST = 1e-12  # added to a footprint's determinant, which is zero for a disc seen edge on
 
 
@@ -68,11 +70,18 @@ def scales_of(log_scales: Values) -> Values:
     return exp(log_scales[0]), exp(log_scales[1]), exp(log_scales[2])
 
 
+def any_present(i: Index, projection: Projection) -> bool:
+    """If none of a program's Gaussians is, they need be neither projected nor differentiated."""
+    return anywhere(is_present(i, projection[0], projection[1], projection[7], fetch(projection[5], NOW)))
+
+
 def project(i: Index, projection: Projection) -> Values:
     """Write each Gaussian's record to `screen`, and return its centre, reach and depth."""
-    table, rows, harmonics, deformations, moving, view, screen = projection
+    table, rows, harmonics, deformations, moving, view, screen, life = projection
     at = column_of(i, rows)
     mean, log_scales, quat, logit, first = deformed(table, at, deformation_of(deformations, i, moving))
+    drift, log_presence = aged(i, table, at, life, fetch(view, NOW))
+    mean = plus(mean, drift)
     offset = minus(mean, fetch3(view, EYE))
     depth = dot(fetch3(view, ROTATION + 6), offset)
     nearness = 1.0 / maximum(depth, fetch(view, NEAR))
@@ -81,7 +90,7 @@ def project(i: Index, projection: Projection) -> Values:
     a, b, covariance, inverse = footprint(quat, scales_of(log_scales), across, down, fetch(view, BLUR))
     xx, xy, yy = covariance
 
-    log_opacity = fetch(view, HARDNESS) - log2(1.0 + exp(-logit))
+    log_opacity = fetch(view, HARDNESS) + LOG2_E * log_presence - log2(1.0 + exp(-logit))
     if fetch(view, ANTIALIASED) > 0.0:  # the blur is to spread a footprint, and not to add to it (Yu et al. 2024)
         area = cross(a, b)
         log_opacity += 0.5 * log2((dot(area, area) + THINNEST) * inverse)

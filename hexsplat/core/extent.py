@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..camera import Array, Camera, unit
-from ..constants import FARTHEST
+from .camera import Array, Camera, unit
+from .constants import FARTHEST
 
 Triple = tuple[float, float, float]
 STRAY = 2  # per cent of the points, at each end of each axis, that the bounds leave out

@@ -1,33 +1,28 @@
-"""Plain photos or a video, as upright sRGB images that a solver can read."""
+"""Telling what kind of footage a path is, and plain photos as upright sRGB images that a solver can read."""
 
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 
-import numpy as np
 from PIL import ExifTags, Image, ImageOps
-from scipy import ndimage
 
 from ..camera import same_shape
 from ..errors import printable
 from ..formats.names import in_natural_order
 from ..formats.photos import EXTENSIONS, HEIF, UNREADABLE, header_of, opened, orientation_of, read_photo
-from ..formats.videos import VIDEO_EXTENSIONS, pixels_of, video_frames, video_header
-from .files import Finder
-from .masks import Masks, read_mask, without_masks
+from ..formats.videos import VIDEO_EXTENSIONS
+from ..scenes.files import Finder
+from ..scenes.masks import Masks, read_mask, without_masks
 
 Report = Callable[[float], None]  # may raise, to cancel
 JPEG = {"quality": 97, "subsampling": 0}
-SHARPNESS_SIDE = 640  # pixels
 LENS_TAGS = (ExifTags.Base.FocalLength, ExifTags.Base.FocalLengthIn35mmFilm, ExifTags.Base.LensModel)
 
 
 @dataclass(frozen=True)
 class Still:
     name: str  # in the scene's `images`
-    time: float = 0.0  # seconds
     lens: str = ""  # equal for images that can share a calibration
     masked: bool = False  # it has NAME.png in the scene's `masks`
 
@@ -44,24 +39,18 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_EXTENSIONS and path.is_file()
 
 
-def sharpness(grey: np.ndarray) -> float:
-    return float(ndimage.laplace(grey.astype(np.float32)).var())
-
-
-def stills_of_video(video: Path, wanted: int, scene: Path, report: Report) -> Iterator[Still]:
-    """The sharpest frame of each of `wanted` equal stretches."""
-    header = video_header(video)
-    length = max(header.frames, 1)
-    shrink = max(max(header.size) // SHARPNESS_SIDE, 1)
-    grey = {"width": header.size[0] // shrink, "height": header.size[1] // shrink, "format": "gray"}
-    stretches = groupby(video_frames(video), lambda numbered: numbered[0] * wanted // length)
-    for place, (_, stretch) in enumerate(stretches):
-        number, frame = max(stretch, key=lambda numbered: sharpness(numbered[1].to_ndarray(**grey)))
-        report(min(number / length, 1))
-        image = Image.fromarray(pixels_of(frame, header.shown_size)).convert("RGB").rotate(frame.rotation, expand=True)
-        still = Still(f"{place:05}.jpg", frame.time or 0.0)
-        image.save(scene / "images" / still.name, **JPEG)  # type: ignore[arg-type]
-        yield still
+def videos_in(path: Path) -> list[Path]:
+    """Itself, or a folder's own unless it is one of photos, among which a phone leaves short clips."""
+    if is_video(path):
+        return [path]
+    videos = in_natural_order(filter(is_video, path.glob("[!.]*")))
+    stems = {video.stem for video in videos}
+    photos = [photo for photo in photos_in(path) if photo.parent == path]
+    return (
+        []
+        if len(photos) > max(len(videos), 2) or (photos and stems <= {photo.stem for photo in photos} and len(photos) > 2)
+        else videos
+    )
 
 
 def stills_of_photos(folder: Path, photos: list[Path], scene: Path, report: Report) -> Iterator[Still]:

@@ -1,0 +1,1 @@
+"""Finding the cameras of photos, of a video or of a rig's videos, and making a scene of them."""
