@@ -74,11 +74,10 @@ def progress(shown: bool = True) -> Iterator[Callable[[str, float], None]]:
         yield lambda doing, share: bar.update(task, completed=share, description=doing)
 
 
-def finish(label: str, work: Generator[float, None, None], out: Path) -> None:
+def finish(label: str, work: Generator[float, None, None]) -> None:
     with progress() as report, closing(work):
         for share in work:
             report(label, share)
-    print(out)
 
 
 def on_stop_signals(handle: Callable[[int, Any], None]) -> None:
@@ -253,25 +252,43 @@ def render(options: Namespace) -> None:
     session = session_of(options)
     from hexsplat.core.training.results import render_orbit, render_path, render_split
 
+    look = "distance" if options.show == "depth" else options.show
     if path:
-        work = render_path(session, path.moved([-x for x in session.model.extent.origin]), options.out, options.overwrite)
+        work = render_path(
+            session, path.moved([-x for x in session.model.extent.origin]), options.out, options.overwrite, look
+        )
     elif options.orbit:
-        work = render_orbit(session, options.out, options.time, options.overwrite)
+        work = render_orbit(session, options.out, options.time, options.overwrite, look)
     else:
-        work = render_split(session, options.split, options.out, options.overwrite)
-    finish("Rendering", work, options.out)
+        work = render_split(session, options.split, options.out, options.overwrite, look)
+    finish("Rendering", work)
+    print(options.out)
 
 
 def export(options: Namespace) -> None:
-    """Write splats as .ply, .compressed.ply, .splat or .spz, or a folder of frames. A radiance field gives points."""
-    session = session_of(options)
-    from hexsplat.core.training.results import export, export_frames
+    """Write a web page (.html), a small moving file (.hexsplat), or still splats, or a folder of those.
 
+    Still splats are .sog, .spz, .glb, .ply, .compressed.ply or .splat. A radiance field gives points.
+    """
+    session = session_of(options)
+    from hexsplat.core.crop import Crop
+    from hexsplat.core.training.exports import export, export_frames
+    from hexsplat.core.training.tidying import remove_floaters
+
+    crop = options.crop and Crop.between(options.crop[:3], options.crop[3:], session.model.extent.origin)
+    if options.remove_floaters:
+        finish("Finding floaters", remove_floaters(session, keep=False))
+    how = (
+        crop,
+        options.overwrite,
+        options.upright,
+        options.flip and bool(session.record),
+    )  # a file was flipped as it was read
     if options.frames is None:
-        work = export(session, options.out, options.time, overwrite=options.overwrite)
+        finish("Exporting", export(session, options.out, options.time, *how))
     else:
-        work = export_frames(session, options.out, options.frames, overwrite=options.overwrite)
-    finish("Exporting", work, options.out)
+        finish("Exporting", export_frames(session, options.out, options.frames, *how))
+    print(options.out)
 
 
 def info(options: Namespace) -> None:
@@ -338,7 +355,7 @@ def add_training_options(parser: Parser, everything: bool) -> None:
 def parser_of(name: str, help_all: bool = False) -> Parser:
     """For a command, or for the window if `name` is empty."""
     command = COMMANDS.get(name, view)
-    others = "".join(f"\n  {key:9}{value.__doc__}" for key, value in COMMANDS.items())
+    others = "".join(f"\n  {key:9}{str(value.__doc__).splitlines()[0]}" for key, value in COMMANDS.items())
     parser = Parser(
         f"hexsplat {name}".strip(),
         usage="%(prog)s PATH [options]" if name else "%(prog)s [COMMAND] [PATH] [options]",
@@ -362,6 +379,8 @@ def parser_of(name: str, help_all: bool = False) -> Parser:
         views = parser.add_mutually_exclusive_group()
         if name == "render":
             views.add_argument("--path", dest="camera_path", type=Path, metavar="FILE", help="a nerfstudio camera_path.json")
+            shows = ("colour", "depth", "alpha")
+            parser.add_argument("--show", choices=shows, default="colour", help="depth is in scene units, as TIFF files")
             views.add_argument("--orbit", action="store_true", help="a path within the views that were filmed")
             parser.add_argument("--time", type=float, metavar="T", help="freeze the orbit's scene at this time, from 0 to 1")
         views.add_argument("--split", choices=("test", "val", "train"), default="test", help="which views (default: test)")
@@ -377,6 +396,17 @@ def parser_of(name: str, help_all: bool = False) -> Parser:
         parser.add_argument("--out", type=Path, required=True, help="where to write")
         parser.add_argument("--overwrite", action="store_true", help="replace what is there")
     if name == "export":
+        parser.add_argument(
+            "--upright", action=BooleanOptionalAction, help="level and centre it (default: only .sog, .spz and .glb)"
+        )
+        parser.add_argument(
+            "--crop",
+            type=float,
+            nargs=6,
+            metavar=("X0", "Y0", "Z0", "X1", "Y1", "Z1"),
+            help="keep what is in this box of the scene",
+        )
+        parser.add_argument("--remove-floaters", action="store_true", help="leave them out; the run is not changed")
         when = parser.add_mutually_exclusive_group()
         when.add_argument("--time", type=float, default=0.0, metavar="T", help="from 0 to 1 (default: 0)")
         when.add_argument(
@@ -388,7 +418,9 @@ def parser_of(name: str, help_all: bool = False) -> Parser:
     if name in ("", "train", "eval"):
         parser.add_argument("--scene", type=Path, metavar="DIR", help="where a run's scene is now, if it has moved")
     if name in ("", "render", "export"):
-        parser.add_argument("--flip", action="store_true", help="turn a splat file upside down, as some SPZ files need")
+        parser.add_argument(
+            "--flip", action="store_true", help="turn an SPZ file, read or written, for tools that ignore its axes"
+        )
     if name == "prepare":
         parser.add_argument("--out", type=Path, required=True, metavar="SCENE", help="a new folder")
         parser.add_argument("--start", type=float, default=0.0, metavar="S", help="seconds into the video at which to begin")

@@ -45,6 +45,9 @@ LIFE_COLUMNS = _columns(LIFE)  # from the first of them
 LIFE_WIDTH = sum(prod(each["shape"]) for each in LIFE.values())  # under 9, so that a row's width tells what it holds
 
 
+LASTING = 16.0  # the log duration of a Gaussian that stands still and is always there; its life is never stepped
+
+
 def harmonics_in(width: int) -> int:
     """How many a row of so many values has."""
     return isqrt((width - COLUMNS["harmonics"].start) // 3) ** 2

@@ -1,12 +1,15 @@
 """A box outside which nothing is shown or exported."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from .camera import Array
-from .extent import Triple
+from .errors import UserError
+from .extent import Triple, triple
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,14 @@ class Crop:
     centre: Triple
     size: Triple
     angles: Triple = (0.0, 0.0, 0.0)  # radians about the world's x, then y, then z
+
+    @classmethod
+    def between(cls, corner: ArrayLike, other: ArrayLike, origin: Triple) -> Self:
+        """Two corners, in coordinates from which `origin` has not been taken."""
+        corners = np.array([corner, other], float) - origin
+        if not (np.isfinite(corners).all() and np.ptp(corners, axis=0).all()):
+            raise UserError("--crop needs two corners that differ in x, in y and in z.")
+        return cls(triple(corners.mean(0)), triple(np.ptp(corners, axis=0)))
 
 
 def cube_from_world(crop: Crop | None) -> Array:

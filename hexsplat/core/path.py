@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from .camera import Array, Camera, check_size, moved
 from .crop import Crop
 from .errors import UserError
-from .extent import triple
+from .extent import Triple, triple
 
 MOST_FRAMES = 100_000
 TENSION = 1.5  # a key is passed at no more than this times the slower of the speeds on its two sides
@@ -44,6 +44,7 @@ class CameraPath:
     width: int = 1280
     height: int = 720
     crop: Crop | None = None
+    background: Triple | None = None  # a file may give its crop one
     given: tuple[Shot, ...] = ()  # the frames that a file lists; they stand until the keyframes are edited
 
     def __post_init__(self) -> None:

@@ -128,10 +128,10 @@ def test_spare_slots_are_neither_saved_nor_kept_once_densifying_is_over(gpu, cpu
     settings = Settings(**TOY, method="hexsplat")
     model = restore(gpu, EXTENT, settings, first_state(random_splats(250, degree=0)))
     model.actions()["densify"](Clock(0, 0.5, 0))
-    assert (model.count, model._gaussians.table.slots) == (275, 512)
+    assert (model.count, model.gaussians.table.slots) == (275, 512)
     assert_close(restore(cpu, EXTENT, settings, model.state()).contents(0.3).rows(), model.contents(0.3).rows().cpu())
     model.maintain(None, Clock(0, settings.densify_until, 0))
-    assert (model.count, model._gaussians.table.slots) == (275, 384)
+    assert (model.count, model.gaussians.table.slots) == (275, 384)
 
 
 def test_a_failed_recording_leaves_its_stream(monkeypatch):

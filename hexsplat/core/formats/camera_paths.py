@@ -40,10 +40,13 @@ def read_path(file: Path) -> CameraPath:
             keyframes = tuple(
                 replace(given[k], seconds=gap / fps) for k, gap in zip(picks, np.diff(picks, prepend=-1), strict=True)
             )
-        crop = None
+        crop = background = None
         if box := content.get("crop"):
             crop = Crop(triple(box["crop_center"]), triple(box["crop_scale"]), triple(box.get("crop_rot", (0, 0, 0))))
-        path = CameraPath(keyframes, loop, fps, int(content["render_width"]), int(content["render_height"]), crop, given)
+            if colour := box.get("crop_bg_color"):
+                background = triple(np.clip([float(colour[name]) / 255 for name in "rgb"], 0, 1))
+        size = int(content["render_width"]), int(content["render_height"])
+        path = CameraPath(keyframes, loop, fps, *size, crop, background, given)
     if not path.count:
         raise UserError(f"{file} has no frames and no keyframes.")
     return path
@@ -91,12 +94,12 @@ def write_path(file: Path, path: CameraPath) -> None:
         "camera_path": [entry("camera_to_world", frame) for frame in path.frames],
     }
     if crop := path.crop:
-        white = {"r": 255, "g": 255, "b": 255}
+        levels = (round(255 * each) for each in path.background or (1, 1, 1))
         content["crop"] = {
             "crop_center": crop.centre,
             "crop_scale": crop.size,
             "crop_rot": crop.angles,
-            "crop_bg_color": white,
+            "crop_bg_color": dict(zip("rgb", levels, strict=True)),
         }
     with replacing(file) as opened:
         opened.write(json.dumps(content).encode())

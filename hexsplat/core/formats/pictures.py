@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from fractions import Fraction
+from io import BytesIO
 from itertools import count
 from pathlib import Path
 
@@ -26,6 +27,13 @@ def write_png(path: Path, pixels: Pixels, alpha: bool = False) -> None:
     image = Image.frombytes("RGBa" if alpha else "RGBX", pixels.shape[1::-1], pixels.tobytes())
     with replacing(path) as file:
         image.convert("RGBA" if alpha else "RGB").save(file, "png", compress_level=2)
+
+
+def write_floats(path: Path, values: np.ndarray) -> None:
+    """[H, W] as a TIFF."""
+    Image.fromarray(values.astype(np.float32)).save(packed := BytesIO(), "tiff", compression="tiff_adobe_deflate")
+    with replacing(path) as file:
+        file.write(packed.getbuffer())
 
 
 def sequence(out: Path, fps: float) -> AbstractContextManager[Add]:

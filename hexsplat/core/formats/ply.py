@@ -13,6 +13,7 @@ from ..constants import FARTHEST, Y0
 from ..errors import UserError
 from . import rows as r
 from .ply_tables import PIECE, Ply, as_bytes, write_tables
+from .staging import KEY, Staging
 
 FOCAL = "trained_focal_length"  # our comment
 CHUNK = 256  # splats that share their ranges in a compressed file
@@ -22,6 +23,7 @@ RANGES = [
     for end in ("min", "max")
     for name in names
 ]
+SPACETIME = ["trbf_center", "trbf_scale", *(f"motion_{k}" for k in range(9)), *(f"omega_{k}" for k in range(4))]
 PACKED = ["packed_position", "packed_rotation", "packed_scale", "packed_color"]
 VECTOR, QUATERNION, COLOUR = (11, 10, 11), (2, 10, 10, 10), (8, 8, 8, 8)  # bits, from the most significant
 
@@ -31,13 +33,13 @@ def _numbered(prefix: str, count: int) -> list[str]:
 
 
 def _columns(higher: int) -> list[str]:
-    rest = r.by_harmonic(np.array([_numbered("f_rest", higher)]))[0].tolist()
+    rest = r.by_harmonic(np.array([_numbered("f_rest", higher)]))[0, : r.MOST_HIGHER].tolist()
     return ["x", "y", "z", *_numbered("scale", 3), *_numbered("rot", 4), "opacity", *_numbered("f_dc", 3), *rest]
 
 
 def _higher(path: Path, names: set[str]) -> int:
-    if (count := sum(name.startswith("f_rest_") for name in names)) not in r.DEGREES:
-        raise UserError(f"{path} has {count} f_rest properties, which is no degree of harmonics from 0 to 3.")
+    if (count := sum(name.startswith("f_rest_") for name in names)) not in (*r.DEGREES, 72):
+        raise UserError(f"{path} has {count} f_rest properties, which is no degree of harmonics from 0 to 4.")
     return count
 
 
@@ -49,14 +51,24 @@ def read_ply(path: Path) -> r.Stored:
         raise UserError(f"{path} has no vertex element, so it holds no splats.")
     r.check_count(path, vertex.count)
     if "packed_position" in vertex.names:
-        return r.Stored(_read_compressed(ply), _mark_in(ply))
-    if not {"opacity", "scale_0"} <= vertex.names:
+        return r.Stored(_read_compressed(ply), _mark_in(ply), staging=_staging_in(ply))
+    opacity = "opacity_linear" if "opacity_linear" in vertex.names else "opacity"
+    if not {opacity, "scale_0"} <= vertex.names:
         meshed = "face" in ply.elements and ply.elements["face"].count
         raise UserError(f"{path} holds {'a mesh' if meshed else 'a plain point cloud'}, not splats.")
     columns = _columns(_higher(path, vertex.names))
     flat = "scale_2" not in vertex.names
-    rows = ply.columns("vertex", ["scale_1" if flat and name == "scale_2" else name for name in columns])
-    if _marked_linear(ply, "opacit|alpha"):
+    renamed = {"opacity": opacity, "scale_2": "scale_1" if flat else "scale_2"}
+    rows = ply.columns("vertex", [renamed.get(name, name) for name in columns])
+    motion = None
+    if "trbf_center" in vertex.names:
+        if "f_t_0" in vertex.names:
+            raise UserError(
+                f"{path} is of Spacetime Gaussians' full model, whose colours need its network; the lite one opens."
+            )
+        motion = r.Motion("spacetime", ply.columns("vertex", SPACETIME))
+        rows[:, r.FIRST] = (rows[:, r.FIRST] - 0.5) / Y0
+    if opacity == "opacity_linear" or _marked_linear(ply, "opacit|alpha"):
         rows[:, r.LOGITS] = logit(rows[:, r.LOGITS].clip(0, 1))
     if _marked_linear(ply, "scale"):
         rows[:, r.LOG_SCALES] = np.log(rows[:, r.LOG_SCALES])
@@ -70,7 +82,11 @@ def read_ply(path: Path) -> r.Stored:
         if len(sample) and np.abs(middle := np.median(sample, 0)).max() > FARTHEST * np.ptp(sample, axis=0).max():
             origin = middle
             rows[:, r.MEANS] = means - middle
-    return r.Stored(rows, _mark_in(ply), origin)
+    return r.Stored(rows, _mark_in(ply), origin, _staging_in(ply), motion)
+
+
+def _staging_in(ply: Ply) -> Staging | None:
+    return next((Staging.of(each.removeprefix(KEY)) for each in ply.comments if each.startswith(f"{KEY} {{")), None)
 
 
 def _mark_in(ply: Ply) -> Antialiasing | None:
@@ -82,10 +98,13 @@ def _mark_in(ply: Ply) -> Antialiasing | None:
     return Antialiasing(float(focal[1]) if focal else 0.0)
 
 
-def _comments(antialiasing: Antialiasing | None) -> list[str]:
-    if not antialiasing:
-        return []
-    return ["SplatRenderMode: mip", "antialiased 1", *[f"{FOCAL} {antialiasing.focal:.3f}"] * bool(antialiasing.focal)]
+def _comments(stored: r.Stored) -> list[str]:
+    comments = []
+    if mark := stored.antialiasing:
+        comments += ["SplatRenderMode: mip", "antialiased 1", *[f"{FOCAL} {mark.focal:.3f}"] * bool(mark.focal)]
+    if stored.staging:
+        comments.append(f"{KEY} {stored.staging.text()}")
+    return comments
 
 
 def _marked_linear(ply: Ply, what: str) -> bool:
@@ -130,7 +149,7 @@ def write_ply(path: Path, stored: r.Stored, tell: r.Tell) -> None:
     write_tables(
         path,
         {"vertex": (len(rows), [*(f"{kind} {axis}" for axis in "xyz"), *(f"float {name}" for name in names)], pieces())},
-        _comments(stored.antialiasing),
+        _comments(stored),
     )
 
 
@@ -191,4 +210,4 @@ def write_compressed(path: Path, stored: r.Stored, tell: r.Tell) -> None:
     if higher := rows.shape[1] - 14:
         body = r.by_channel(r.levels(32 * rows[:, r.HIGHER] + 127.5, "higher harmonics", path, tell).take(order, 0))
         elements["sh"] = (len(rows), [f"uchar {name}" for name in _numbered("f_rest", higher)], [body])
-    write_tables(path, dict(elements), _comments(stored.antialiasing))
+    write_tables(path, dict(elements), _comments(stored))

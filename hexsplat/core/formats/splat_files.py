@@ -2,24 +2,35 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from ..antialiasing import Antialiasing
 from ..camera import Camera
 from ..errors import UserError
 from . import rows as r
+from .compact import read_compact, write_compact
 from .dot_splat import read_dot_splat, write_dot_splat
+from .gltf import read_glb, write_glb
 from .names import in_natural_order
+from .page import write_page
 from .ply import read_ply, write_compressed, write_ply
-from .sog import read_sog
+from .sog import LEVELS, read_sog
+from .sog_writer import write_sog
 from .spz import read_spz, write_spz
 
-READERS = {".ply": read_ply, ".splat": read_dot_splat, ".spz": read_spz, ".sog": read_sog, ".json": read_sog}
+READERS = {".ply": read_ply, ".splat": read_dot_splat, ".spz": read_spz, ".sog": read_sog, ".glb": read_glb}
+READERS |= {".hexsplat": read_compact}
 WRITERS = {".compressed.ply": write_compressed, ".ply": write_ply, ".splat": write_dot_splat, ".spz": write_spz}
+WRITERS |= {".sog": write_sog, ".glb": write_glb, ".hexsplat": write_compact, ".html": write_page}
 UNMARKED = (".splat",)  # formats that cannot say that they are antialiased
-EXTENSIONS = (".ply", ".splat", ".spz", ".sog")
+UPRIGHT = (".spz", ".sog", ".glb")  # whose viewers take one axis to be up
+WHOLE = (".hexsplat", ".html")  # that hold the motion
+EXTENSIONS = tuple(READERS)
+METAS = (LEVELS, "meta.json")  # of a loose SOG
+USUAL_INSTANTS = 50  # of a model of Spacetime Gaussians
 HUGE = 30.0  # stands for an infinite logit or log scale
 
 
@@ -35,32 +46,51 @@ class SplatFile(r.Stored):
 def read_splats(path: Path, flip: bool = False) -> SplatFile:
     """`flip` turns them half round about x, since SPZ files circulate both ways up."""
     suffix = path.suffix.lower()
-    if suffix not in EXTENSIONS and path.name != "meta.json":
+    if suffix not in EXTENSIONS and path.name not in METAS:
         raise UserError(f"{path} is not a splat file: those end in {', '.join(EXTENSIONS)}.")
     with np.errstate(all="ignore"):
-        stored = READERS[suffix](path)
+        stored = READERS.get(suffix, read_sog)(path)
         rows = stored.rows
         odd = np.flatnonzero(~np.isfinite(np.einsum("ij->i", rows)))
         for part in (r.LOG_SCALES, r.LOGITS):
             rows[odd, part] = np.nan_to_num(rows[odd, part], nan=np.nan, posinf=HUGE, neginf=-HUGE)
         good = np.einsum("ij,ij->i", rows[:, r.QUATS], rows[:, r.QUATS]) > 1e-24
         good[odd] &= np.isfinite(rows[odd]).all(1)
+        if stored.motion:
+            good &= np.isfinite(stored.motion.own).all(1)
     if dropped := len(good) - int(good.sum()):
-        rows = rows[good]
+        stored = stored.only(good)
+    if stored.staging and stored.antialiasing:
+        stored = replace(stored, antialiasing=Antialiasing(stored.staging.focal))
     if flip:
-        return SplatFile(r.flipped(rows), stored.antialiasing, stored.origin * (1, -1, -1), dropped)
-    return SplatFile(rows, stored.antialiasing, stored.origin, dropped)
+        if stored.motion:
+            raise UserError(f"--flip is for still splats, and those of {path} move.")
+        stored = replace(stored, rows=r.flipped(stored.rows), origin=stored.origin * (1, -1, -1), staging=None)
+    return SplatFile(**vars(stored), dropped=dropped)
 
 
-def write_splats(path: Path, stored: r.Stored, tell: r.Tell, cameras: Sequence[Camera] = ()) -> None:
-    """In the format that the name ends in. If that has no mark, they are made to look right from the `cameras` without."""
+def instants_in(stored: r.Stored) -> int:
+    """How many to mark on a timeline."""
+    if not stored.motion:
+        return 1
+    return max(stored.staging.instants, 2) if stored.staging else USUAL_INSTANTS
+
+
+def write_splats(path: Path, stored: r.Stored, tell: r.Tell, cameras: Sequence[Camera] = (), flip: bool = False) -> None:
+    """In the format that the name ends in. If that has no mark, they are made to look right from the `cameras` without.
+
+    With `flip`, an SPZ file has the axes of a PLY, for readers that take those whatever it says.
+    """
     if (ending := ending_of(path)) not in WRITERS:
         raise UserError(f"{path} must end in {', '.join(WRITERS)}: the formats that can be written.")
-    if stored.origin.any() and ending != ".ply":
-        raise UserError(f"{path.name} cannot hold map coordinates, which need doubles; write plain .ply.")
+    if stored.origin.any() and ending not in (".ply", *WHOLE):
+        raise UserError(f"{path.name} cannot hold map coordinates, which need doubles; write plain .ply, or add --upright.")
     if stored.antialiasing and ending in UNMARKED and len(stored.rows):
         stored = r.Stored(stored.antialiasing.baked(stored.rows, cameras))
-    WRITERS[ending](path, stored, tell)
+    if flip and ending == ".spz":
+        write_spz(path, stored, tell, "RDF")
+    else:
+        WRITERS[ending](path, stored, tell)
 
 
 def splat_files_at(path: Path) -> list[Path]:
@@ -71,6 +101,8 @@ def splat_files_at(path: Path) -> list[Path]:
         return frames
     if iterations := in_natural_order(list(path.glob("point_cloud/iteration_*/point_cloud.ply"))):
         return iterations[-1:]
+    if (path / LEVELS).is_file():
+        return [path / LEVELS]
     if (path / "meta.json").is_file() and any(path.glob("*.webp")):
         return [path / "meta.json"]
     files = in_natural_order([file for file in path.glob("[!.]*") if file.suffix.lower() in EXTENSIONS])

@@ -24,6 +24,7 @@ class Drawing:
     screen: Tensor  # [count, 16] out: the projected Gaussians
     image: Tensor  # [3 or 5, height, width] out: red, green, blue, then alpha and the weighted sum of depths
     differentiable: bool  # a backward pass may follow
+    marks: Tensor | None = None  # [blocks, MARKS, 16]
 
     @property
     def count(self) -> int:
@@ -34,7 +35,8 @@ class Drawing:
         moving = self.deformations is not None
         deformations = self.screen if self.deformations is None else self.deformations
         rows = self.table.shape[1]
-        return self.table, rows, self.harmonics, deformations, int(moving), self.view, self.screen, life_in(rows)
+        marks = (self.screen, 0) if self.marks is None else (self.marks, 1)
+        return self.table, rows, self.harmonics, deformations, int(moving), self.view, self.screen, life_in(rows), *marks
 
     def checked(self, pairs: int) -> int:
         """The number of pairs of a Gaussian and a tile, which are indexed by 32 bits."""

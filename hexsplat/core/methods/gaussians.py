@@ -12,9 +12,10 @@ from ..antialiasing import Antialiasing
 from ..attributes import COLUMNS
 from ..camera import Camera
 from ..crop import Crop
+from ..editing.history import Edits
 from ..extent import Extent
 from ..kernels import Kernels, Parameters
-from ..kernels.formulas.layout import HARMONICS, LOGIT
+from ..kernels.formulas.layout import DELETED, HARMONICS, LOGIT
 from ..scenes.frames import Frames
 from ..schedule import Clock
 from ..settings import Settings
@@ -25,6 +26,9 @@ from ..splats.splats import Lives, Splats, rows_of
 from ..splats.table import GaussianTable, state_of
 from .gaussian_schedule import degree_at, view_at
 from .gaussian_step import GaussianStep
+
+MASK_TIMES = 24  # at which a moving scene is looked at for the emptiness mask
+TINTING = 0.6
 
 
 def first_state(splats: Splats, antialiasing: Antialiasing | None = None, lives: Lives | None = None) -> dict[str, Tensor]:
@@ -47,6 +51,8 @@ class Gaussians:
             Antialiasing(state["gaussians.antialiasing"].item()) if "gaussians.antialiasing" in state else None
         )
         self.table = GaussianTable.of_state(kernels, state)
+        self.edits = Edits(state)
+        self.tinted = False  # the selection is drawn as such
         self.densifier = Densifier(settings, extent.scale, state)
         self.stepper = GaussianStep(kernels, extent, settings, self.antialiasing, state)
         self.steps = self.stepper.steps
@@ -58,7 +64,7 @@ class Gaussians:
         return cls(kernels, extent, settings, first_state(splats, antialiasing))
 
     def state(self) -> dict[str, Tensor]:
-        state = self.table.state() | self.densifier.state() | self.stepper.state()
+        state = self.table.state() | self.densifier.state() | self.stepper.state() | self.edits.state()
         if self.antialiasing:
             state["gaussians.antialiasing"] = torch.tensor(self.antialiasing.focal, dtype=torch.float64)
         return state
@@ -78,15 +84,36 @@ class Gaussians:
         self, camera: Camera, time: float, background: Colour, crop: Crop | None = None, draft: bool = False,
         deformations: Tensor | None = None,
     ) -> Picture:  # fmt: skip
-        """A camera that stands exactly where a training photo's was given stands where that has been refined to."""
         factor = self.antialiasing.supersampling(camera) if self.antialiasing and not draft else 1
-        camera = self.stepper.cameras.refined(camera).resized(factor * camera.width, factor * camera.height)
-        view = view_of(camera, background, self.extent.near(camera), self.antialiasing, crop, time=time)
-        picture = draw_table(self.kernels, self.table.values, camera, view, deformations)
+        camera = camera.resized(factor * camera.width, factor * camera.height)
+        view = self.view(camera, time, background, crop)
+        picture = draw_table(self.kernels, self.table.values, camera, view, deformations, self.table.marks)
         return picture if factor == 1 else Picture.of(torch.nn.functional.avg_pool2d(picture.planes, factor))
 
+    def view(self, camera: Camera, time: float, background: Colour, crop: Crop | None = None) -> np.ndarray:
+        """A camera that stands exactly where a training photo's was given stands where that has been refined to."""
+        camera = self.stepper.cameras.refined(camera)
+        edits = {"edits": self.edits.count, "tinting": TINTING * self.tinted}
+        return view_of(camera, background, self.extent.near(camera), self.antialiasing, crop, time=time, **edits)  # type: ignore[arg-type]
+
+    @property
+    def gaussians(self) -> Self:
+        return self
+
+    def shown(self) -> Tensor:
+        """[N] which have not been deleted."""
+        deleted = self.table.marked(DELETED)
+        return (deleted == 0) | (deleted > self.edits.count)
+
+    def moving(self) -> Tensor:
+        return torch.zeros(self.count, dtype=torch.bool, device=self.kernels.device)
+
+    def deformations(self, time: float) -> None:
+        return None
+
     def contents(self, time: float, deformations: Tensor | None = None) -> Splats:
-        return Splats.of_rows(rows_of(self._deformed(self.table.values, deformations), self.count))
+        rows = rows_of(self._deformed(self.table.values, deformations), self.count)
+        return Splats.of_rows(rows[self.shown()] if self.edits.count else rows)
 
     def cloud(self, time: float, deformations: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Means [N, 3] and opacities [N]."""
@@ -94,7 +121,8 @@ class Gaussians:
         return rows_of(table[:, COLUMNS["means"]], self.count), table[:, LOGIT].flatten()[: self.count].sigmoid()
 
     def clouds(self) -> Iterator[tuple[Tensor, Tensor]]:
-        yield self.cloud(0)
+        means, opacities = self.cloud(0)
+        yield means, opacities * self.shown()
 
     def _deformed(self, table: Tensor, deformations: Tensor | None) -> Tensor:
         if deformations is not None:

@@ -20,10 +20,11 @@ from ..splats import births
 from ..splats.density import by_lifetime, evenly_by_weight, spatial_order
 from ..splats.flow import Flow
 from ..splats.picture import Colour, Picture
+from ..splats.rasterizer import draw_table
 from ..splats.seeds import seeds_of
 from ..splats.splats import Lives, Splats, padded, rows_of
 from .gaussian_schedule import reduction_at
-from .gaussians import Gaussians
+from .gaussians import MASK_TIMES, Gaussians
 
 # Instants that a duration is kept above, so that no time between two of them is empty. Several cameras would otherwise each
 # get Gaussians of their own.
@@ -32,7 +33,6 @@ CHECK_EVERY = 25  # steps
 BIRTHS_FROM = 0.05  # fraction of the run; before it the error says nothing of what moves
 LOOKS = 0.12  # views searched for births, for each step
 TOUCHING = 0.02  # scene scales within which two things are taken to move together
-MASK_TIMES = 24
 
 
 def with_lives(
@@ -89,7 +89,8 @@ class Living:
         table = self.gaussians.table
         kernels = table.kernels
         lives = Lives.of_table(table.values, table.count)
-        indices = ((time - lives.births).abs() < 2 * lives.log_durations.exp()).nonzero()[:, 0]
+        near = (time - lives.births).abs() < 2 * lives.log_durations.exp()
+        indices = (near & self.gaussians.shown()).nonzero()[:, 0]
         values = kernels.gathered(table.values, indices, padded(len(indices)))
         kernels.backend.each_lane(
             "bake_lives", len(values) * LANES, values, values.shape[1], table.life, kernels.floats([time])
@@ -100,6 +101,18 @@ class Living:
 
     def contents(self, time: float) -> Splats:
         return Splats.of_rows(self.present(time)[1][:, : self.gaussians.table.life].contiguous())
+
+    def cloud(self, time: float) -> tuple[Tensor, Tensor]:
+        means, opacities = self.gaussians.cloud(0)
+        indices, rows = self.present(time)
+        means[indices] = rows[:, :3]
+        return means, opacities.zero_().index_copy_(0, indices, rows[:, LOGIT].sigmoid())
+
+    def deformations(self, time: float) -> None:
+        return None
+
+    def moving(self) -> Tensor:
+        return Lives.of_table(self.gaussians.table.values, self.count).brief
 
     def speeds(self, time: float) -> Tensor:
         return Lives.of_rows(self.present(time)[1]).velocities.norm(dim=1)
@@ -150,7 +163,8 @@ class Living:
 
         for index in random.permutation(len(frames))[:looks].tolist():
             camera, photo, time = shot(index)
-            picture = self.draw(camera, time, BACKGROUNDS[settings.background], draft=True)
+            view = self.gaussians.view(camera, time, BACKGROUNDS[settings.background])
+            picture = draw_table(table.kernels, table.values, camera, view)  # with what has been deleted
             places, depths, colours = births.wrong_places(picture, stepper.as_trained(frames, index, photo), random)
             if not len(places):
                 continue

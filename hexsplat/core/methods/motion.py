@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..extent import Extent
+from ..formats import rows
 from ..hexplane.decoder import Decoder
 from ..hexplane.planes import TIME, HexPlane, PlaneOptimizer, Smoothness
 from ..kernels import Kernels, Parameters, adam_terms
@@ -83,6 +84,14 @@ class Motion:
         held["window"] = torch.tensor(self.window, dtype=torch.float64)
         held |= self._cells.state("planes") | self._network.state("decoder")
         return {f"motion.{name}": value for name, value in held.items()}
+
+    def recorded(self, count: int) -> rows.Motion:
+        """For so many Gaussians, as keyframes at the finest planes' cells and between them."""
+        times = np.linspace(0, 1, 2 * (self._settings.time_size or FEWEST_TIME_CELLS) - 1)
+        moments = (self._kernels.floats(self._moment(time)) for time in times)
+        keyframes = torch.stack([self._node_deformations(moment)[:, :PIVOT] for moment in moments])
+        own = torch.cat([self._links[:count].float(), self._weights[:count]], 1)
+        return rows.Motion("keyframes", *(each.cpu().numpy() for each in (own, self._nodes, keyframes)))
 
     def keep_in_place(self, steps: Steps) -> None:
         """What `bind` replaces and a step uses."""

@@ -65,7 +65,7 @@ class Bundle:
         by_slopes = bend[:, :, None] * np.eye(2) + 2 * self.distortion * slopes[:, :, None] * slopes[:, None]
         by_local = np.concatenate([by_slopes, -by_slopes @ slopes[:, :, None]], 2) * (self.focal / local[:, 2:, None])
         by_world = by_local @ self.rotations[seen.frames]
-        by_camera = [
+        by_camera: list[Array] = [
             np.cross(local[:, None], by_local),
             -self.points[seen.tracks, 2:, None] * by_world,
             self.focal * np.stack([bend * slopes, square * slopes], 2),

@@ -109,7 +109,7 @@ def _moving_share(bundle: Bundle, seen: Tracks, count: int) -> float:
         for stray in (4, 2, 1):
             own.adjust(stretch, first + 1, 1, stray * STRAY)
         errors = own.errors(stretch)[tracks]
-        strays = errors > max(MOVES, OVER_USUAL * np.quantile(errors, 0.4))
+        strays = errors > max(MOVES, OVER_USUAL * float(np.quantile(errors, 0.4)))
         neighbours = KDTree(stretch.pixels[places]).query(stretch.pixels[places], OF)[1]
         shares.append(float((strays[neighbours].sum(1) >= TOGETHER).mean()))
     return float(np.quantile(shares, 0.75))

@@ -102,7 +102,12 @@ def calibrate(job: dict[str, Any]) -> None:
         database = f"rig-{shared}.db"
         merge_instants(job["cameras"], database, shared)
         pycolmap.geometric_verification(database)
-        options = {"min_model_size": 2, "random_seed": 0, "extract_colors": False, "ba_refine_extra_params": shared}
+        options: dict[str, Any] = {
+            "min_model_size": 2,
+            "random_seed": 0,
+            "extract_colors": False,
+            "ba_refine_extra_params": shared,
+        }
         options |= {"triangulation": {"ignore_two_view_tracks": len(job["cameras"]) > 4}}
         for model in pycolmap.incremental_mapping(database, IMAGES, ".", options).values():
             best = model if not best or model.num_reg_images() > best.num_reg_images() else best
@@ -139,9 +144,9 @@ def merge_instants(cameras: dict[str, list[str]], database: str, shared: bool) -
             firsts = np.array([min(near) for near in KDTree(places).query_ball_point(places, SAME_FEATURE)], int)
             merged.write_keypoints(image.image_id, places)
             known.append((image.image_id, images, np.split(firsts, np.cumsum(list(map(len, each)))[:-1])))
-        for (one, images, places), (other, other_images, other_places) in combinations(known, 2):
+        for (one, images, numbers), (other, other_images, other_numbers) in combinations(known, 2):
             pairs = [np.empty((0, 2), int)]
-            for a, b, own, others in zip(images, other_images, places, other_places, strict=True):
+            for a, b, own, others in zip(images, other_images, numbers, other_numbers, strict=True):
                 matches = source.read_matches(a.image_id, b.image_id)
                 pairs.append(np.column_stack([own[matches[:, 0]], others[matches[:, 1]]]))
             merged.write_matches(one, other, np.unique(np.vstack(pairs), axis=0).astype(np.uint32))

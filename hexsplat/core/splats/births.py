@@ -1,6 +1,5 @@
 """Gaussians born at the place and instant of the error, after Spacetime Gaussians' guided sampling (Li et al. 2024)."""
 
-import os
 from collections.abc import Iterable
 from math import log
 
@@ -13,8 +12,6 @@ from ..constants import Y0
 from ..scenes.frames import heeded
 from .picture import Picture
 from .splats import Lives, Splats
-
-P = lambda name, default: float(os.environ.get(name, default))
 
 type Shot = tuple[Camera, Tensor, float]  # a camera, its photo and its time
 CELL = 4  # pixels along the side of a square that may give one birth

@@ -112,6 +112,11 @@ class Densifier:
             places = (sources < 0).nonzero()[:, 0]
             result.values[places // LANES, :, places % LANES] = born[order[places] - len(kept) - len(parents)]
             result.statistics[places // LANES, CONTRIBUTION, places % LANES] = 1  # not yet to be judged
+            if table.marks is not None and result.marks is not None:  # what is born among the deleted is deleted
+                beside = table.kernels.backend.nearest(born[order[places] - len(kept) - len(parents), :3], splats.means, 1)[
+                    1
+                ][:, 0]
+                result.marks[places // LANES, :, places % LANES] = table.marks[beside // LANES, :, beside % LANES]
         result.statistics[:, : STATISTICS if settings.prune_cover else CONTRIBUTION] = (
             0  # those add up until they are judged
         )

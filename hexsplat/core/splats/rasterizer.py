@@ -21,12 +21,16 @@ def view_of(
     crop: Crop | None = None,
     hardness: float = 0.0,
     time: float = 0.0,
+    edits: int = 0,
+    tinting: float = 0.0,
 ) -> np.ndarray:
     """As `kernels.formulas.layout` has it."""
     lens = (camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height)
     look = (near, *background, hardness)
     blur = (antialiasing.blur(camera), 1) if antialiasing else (DILATION, 0)
-    return np.concatenate([camera.axes.ravel(), camera.eye, lens, look, cube_from_world(crop).ravel(), blur, [time]])
+    return np.concatenate(
+        [camera.axes.ravel(), camera.eye, lens, look, cube_from_world(crop).ravel(), blur, [time, edits, tinting]]
+    )
 
 
 def raster_of(
@@ -37,18 +41,26 @@ def raster_of(
     deformations: Tensor | None = None,
     degree: int = 3,
     differentiable: bool = True,
+    marks: Tensor | None = None,
 ) -> tuple[Tensor, Raster]:
     """The first 3 or all 5 planes of a `Picture`, and the way back to the Gaussians. The next call overwrites both."""
     screen = kernels.buffers.get("screen", len(table) * LANES, LANES)
     image = kernels.buffers.get("image", *shape)
     harmonics = min((degree + 1) ** 2, harmonics_in(table.shape[1]))
-    job = Drawing(table, harmonics, deformations, view, screen, image, differentiable)
+    job = Drawing(table, harmonics, deformations, view, screen, image, differentiable, marks)
     return image, kernels.backend.Raster(job, kernels.buffers)
 
 
 def draw_table(
-    kernels: Kernels, table: Tensor, camera: Camera, view: np.ndarray, deformations: Tensor | None = None
+    kernels: Kernels,
+    table: Tensor,
+    camera: Camera,
+    view: np.ndarray,
+    deformations: Tensor | None = None,
+    marks: Tensor | None = None,
 ) -> Picture:
     """With no way back. The next call overwrites it."""
     shape = (5, camera.height, camera.width)
-    return Picture.of(raster_of(kernels, table, kernels.floats(view), shape, deformations, differentiable=False)[0])
+    return Picture.of(
+        raster_of(kernels, table, kernels.floats(view), shape, deformations, differentiable=False, marks=marks)[0]
+    )

@@ -7,9 +7,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ..attributes import COLUMNS, DECLARED, LIFE, LIFE_COLUMNS, LIFE_WIDTH, Attributes, Life, life_in
+from ..attributes import COLUMNS, DECLARED, LASTING, LIFE, LIFE_COLUMNS, LIFE_WIDTH, Attributes, Life, life_in
 from ..errors import UserError
-from ..kernels.formulas.layout import BIRTH, HARMONICS, LANES, LASTING, LOGIT, PADDING
+from ..kernels.formulas.layout import BIRTH, HARMONICS, LANES, LOGIT, PADDING
 from ..memory import zeros
 from ..settings import MOST_GAUSSIANS
 

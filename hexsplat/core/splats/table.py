@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..attributes import DECLARED, LIFE, life_in
 from ..kernels import Kernels, Parameters
-from ..kernels.formulas.layout import LANES, STATISTICS
+from ..kernels.formulas.layout import DELETED, LANES, MARKS, STATISTICS
 from .splats import Lives, Splats, hide_padding, padded, rows_of, table_of
 
 
@@ -41,6 +41,7 @@ class GaussianTable:
         self.kernels = kernels
         self.parameters = parameters
         self.count = count
+        self.marks: Tensor | None = None  # until it is first edited
         if statistics is not None:
             self.statistics = statistics
 
@@ -61,10 +62,15 @@ class GaussianTable:
         assert values is not None
         parameters = Parameters(values, exp_avg, exp_avg_sq)
         statistics = table_of(state["gaussians.statistics"].to(kernels.device)) if "gaussians.statistics" in state else None
-        return cls(kernels, parameters, len(state["gaussians.means.values"]), statistics)
+        made = cls(kernels, parameters, len(state["gaussians.means.values"]), statistics)
+        if "edits.deleted" in state:
+            made.mark(DELETED, state["edits.deleted"])
+        return made
 
     def state(self) -> dict[str, Tensor]:
         state = {"gaussians.statistics": rows_of(self.statistics, self.count)}
+        if self.marks is not None:
+            state["edits.deleted"] = self.marked(DELETED).int()
         for part in Parameters.PARTS:
             table = getattr(self.parameters, part)
             lives = Lives.of_table(table, self.count) if self.life else None
@@ -84,6 +90,15 @@ class GaussianTable:
         """A copy."""
         return Lives.of_table(self.values, self.count) if self.life else None
 
+    def marked(self, row: int) -> Tensor:
+        """[count] a copy of one row of the marks."""
+        return self.values.new_zeros(self.count) if self.marks is None else self.marks[:, row].flatten()[: self.count]
+
+    def mark(self, row: int, values: Tensor) -> None:
+        if self.marks is None:
+            self.marks = self.values.new_zeros(len(self.values), MARKS, LANES)
+        self.marks[:, row] = torch.nn.functional.pad(values.to(self.marks), (0, self.slots - self.count)).view(-1, LANES)
+
     @cached_property
     def statistics(self) -> Tensor:
         return self.values.new_zeros(len(self.values), STATISTICS, LANES)
@@ -102,4 +117,6 @@ class GaussianTable:
             self.kernels.gathered(self.parameters.exp_avg, moments, slots),
             self.kernels.gathered(self.parameters.exp_avg_sq, moments, slots),
         )
-        return type(self)(self.kernels, parameters, len(sources), self.kernels.gathered(self.statistics, sources, slots))
+        made = type(self)(self.kernels, parameters, len(sources), self.kernels.gathered(self.statistics, sources, slots))
+        made.marks = None if self.marks is None else self.kernels.gathered(self.marks, sources, slots)
+        return made

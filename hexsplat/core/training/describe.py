@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..formats.splat_files import read_splats, splat_files_at, unread_motion
+from ..formats.splat_files import instants_in, read_splats, splat_files_at, unread_motion
 from ..scenes import open_scene
 from ..scenes.scene import instants
 from ..settings import Settings
@@ -26,7 +26,8 @@ def describe(
             "gaussians": len(first.rows),
             "sh_degree": first.degree,
             "dropped": first.dropped,
-            "frames": len(files),
+            "frames": len(files) if len(files) > 1 else instants_in(first),
+            **({"seconds": first.staging.seconds} if first.motion and first.staging else {}),
             "antialiased": bool(first.antialiasing),
         }
     if kind == "run":

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 from threading import Event, Thread
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from .trainer import Trainer
 
 POLL = 0.02  # seconds to wait when only the passing of time can bring work
+SAVE_EDITS_AFTER = 5.0  # idle seconds
 FOLLOW = 1.0  # seconds between looks at whether another process has saved the run
 
 
@@ -76,11 +78,21 @@ class Engine:
 
     def save(self) -> None:
         def command() -> None:
-            if self._session.trainer or self._session.source.scene or not self._session.record:
-                self._trainer().save()
+            if self._session.source.scene or not self._session.record:
+                self._trainer()
+            self._session.save()
             self.notices.append(Notice(f"The run is saved in {self.status.folder}."))
 
         self._send(command)
+
+    def edit(self, edit: Callable[["Session"], str]) -> None:
+        """It waits for long work, which is to see one model throughout."""
+
+        def work(session: "Session") -> Generator[float, None, None]:
+            self._changed(edit(session))
+            yield from ()
+
+        self.start("Editing", "", work)
 
     def start(self, label: str, done: str, work: Callable[["Session"], Generator[float, None, None]]) -> None:
         """Long work, which yields the share done. Training waits for it, so that it sees one model throughout."""
@@ -139,6 +151,7 @@ class Engine:
         self._session = session
         self._pacer = Pacer()
         self._presenter = Presenter(self._pacer, self._deliver)
+        self._changed_at = inf
         self._stop_at: int | None = None
         self._after_step: Iterator[None] | None = None
         self._training = self._stepped = self._painted = False
@@ -147,12 +160,10 @@ class Engine:
     def _replace(self, source: Source) -> None:
         self._announce(f"Opening {source.path.name}")
         old = self._session
-        if old.trainer:
-            old.trainer.save()  # before anything is let go, and so that this very run can be opened
+        old.save()  # before anything is let go, and so that this very run can be opened
         new = self._opened(source)
         self._cancel()
-        if old.trainer:
-            old.trainer.close(save=False)
+        old.close(save=False)
         self._request = None
         self._begin(new)
 
@@ -183,7 +194,7 @@ class Engine:
         elif self._tasks:
             task = self._tasks.popleft()
             if (share := next(task.work, None)) is None:
-                self.notices.append(Notice(task.done))
+                self._changed(task.done)
             else:
                 self._tasks.appendleft(replace(task, share=share))
         elif stepping:
@@ -198,6 +209,9 @@ class Engine:
             self._training = training and not self._must_stop()
         elif self._pacer.moving(perf_counter() - POLL):
             self._wake.wait(POLL)
+        elif self._session.has_unsaved_edits and perf_counter() - self._changed_at > SAVE_EDITS_AFTER:
+            self._changed_at = inf  # if it fails, not again until the next edit
+            self._session.save()
         elif self._session.follow():
             self._presenter.outdate()
         else:
@@ -252,7 +266,9 @@ class Engine:
 
     def _changed(self, notice: str) -> None:
         self._presenter.outdate()
-        self.notices.append(Notice(notice))
+        self._changed_at = perf_counter()
+        if notice:
+            self.notices.append(Notice(notice))
 
     def _cancel(self) -> None:
         self._cancelled.clear()

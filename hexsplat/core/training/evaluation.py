@@ -32,7 +32,7 @@ def evaluate(
     assert record and scene and session.cameras
     scored = []
     lost = {view.name for view in getattr(session.cameras, split)}.intersection(scene.skipped)
-    masked = []
+    masked: list[str] = []
     moving = [0.0, 0]
     for done, (view, result) in enumerate(each_view(session, views, lpips), 1):
         if isinstance(result, dict):

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..camera import Array, Camera
 from ..crop import Crop
-from ..extent import Extent
+from ..extent import Extent, Triple
+from ..placement import Placement
 from ..scenes.scene import Scene, View
 from .history import History
 from .plan import Source
@@ -35,6 +36,8 @@ class Request:
     transparent: bool = False  # pixels get alpha, and colour multiplied by it
     mask: bool = False  # also send the emptiness mask
     trails: bool = False  # also send the paths of some Gaussians
+    background: Triple | None = None  # in place of the model's own
+    selection: bool = False  # tint what is selected
     photo: View | None = None  # also send its photo; the camera must be its own, at the training size
     guides: NDArray[np.float32] | None = None  # lines that the window will draw over the frame
 
@@ -77,6 +80,10 @@ class Status:
     record: Record | None = None  # None for a splat file
     scene: Scene | None = None  # only its cameras, for a run whose scene has gone
     folder: Path | None = None  # the run's
+    has_motion: bool = False  # its Gaussians can be followed through time
+    edits: int = 0  # that are in force
+    undone: int = 0
+    placement: Placement | None = None  # if it has been levelled
     training: bool = False
     stop_at: int | None = None
     history: History = field(default_factory=History)

@@ -1,6 +1,7 @@
 """Turning a request into a frame."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,9 +13,10 @@ from ..hexplane.emptiness import occupied_cells
 from ..kernels import Kernels
 from ..memory import download
 from ..methods import Model
-from ..methods.hexsplat import Hexsplat
+from ..methods.deformed import Deformed
 from ..methods.living import Living
 from ..methods.radiance import Radiance
+from ..methods.replay import Replay
 from ..scenes.frames import Frames, heeded
 from ..scenes.scene import View
 from ..splats import looks
@@ -39,6 +41,12 @@ class Renderer:
         self._downscale = downscale
         self._photo: tuple[View, Tensor] | None = None
 
+    @property
+    def moving(self) -> Deformed | Living | None:
+        """The model, if its Gaussians can be followed through time."""
+        model = self.model.at(0) if isinstance(self.model, Replay) and self.model.motion else self.model
+        return model if isinstance(model, Deformed | Living) else None
+
     def forget(self) -> None:
         for name in ("mask", "trails"):
             vars(self).pop(name, None)
@@ -50,7 +58,7 @@ class Renderer:
     @cached_property
     def trails(self) -> Array | None:
         """[times, N, 3] where some of the Gaussians that move most go."""
-        return self.model.trails(TRAILS, TRAIL_TIMES) if isinstance(self.model, Hexsplat | Living) else None
+        return moving.trails(TRAILS, TRAIL_TIMES) if (moving := self.moving) else None
 
     def anatomy(self) -> Anatomy:
         return Anatomy(
@@ -62,13 +70,14 @@ class Renderer:
         model = self.model
         time = request.time
         look = request.look
-        background = (0.0, 0.0, 0.0) if request.transparent else self.background
+        background = (0.0, 0.0, 0.0) if request.transparent else request.background or self.background
         if look not in ("centres", "ellipsoids", "speed") or model.by_rays:
-            return model.draw(camera, time, background, request.crop, draft)
+            with self._tinting(request):
+                return model.draw(camera, time, background, request.crop, draft)
         splats = model.contents(time)
         assert isinstance(splats, Splats)
         if look == "speed":
-            speeds = model.speeds(time) if isinstance(model, Hexsplat | Living) else torch.zeros_like(splats.logits)
+            speeds = self.moving.speeds(time) if self.moving else torch.zeros_like(splats.logits)
             splats = looks.by_speed(splats, speeds, TYPICAL_SPEED * model.extent.scale)
         else:
             splats = looks.centres(splats, camera) if look == "centres" else looks.ellipsoids(splats)
@@ -77,6 +86,18 @@ class Renderer:
             camera, background, model.extent.near(camera), antialiasing, request.crop, looks.HARDNESS.get(look, 0)
         )
         return draw_table(self._kernels, splats.table(), camera, view)
+
+    @contextmanager
+    def _tinting(self, request: Request) -> Iterator[None]:
+        model = self.model.at(request.time) if isinstance(self.model, Replay) else self.model
+        gaussians = getattr(model, "gaussians", None)
+        if gaussians:
+            gaussians.tinted = request.selection
+        try:
+            yield
+        finally:
+            if gaussians:
+                gaussians.tinted = False
 
     def bands(self, request: Request, camera: Camera, rough: Picture | None = None, pixels: int = BAND) -> Iterator[Picture]:
         """The picture as it is filled in, over an enlarged `rough` one. The last is whole."""

@@ -5,18 +5,22 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from ..distributed import ProcessGroup
+from ..editing.editor import Editable
+from ..editing.history import Edits
 from ..errors import UserError, sentence_of
 from ..formats.splat_files import splat_files_at, unread_motion
+from ..formats.staging import Staging
 from ..kernels import Kernels
 from ..kernels.devices import name_of, obstacle
-from ..methods import Model
+from ..methods import Method, Model
 from ..methods.replay import Replay
+from ..placement import Placement
 from ..scenes.inria import inria_views
 from ..scenes.scene import Scene, View, usual_duration
-from ..settings import BACKGROUNDS, Settings
+from ..settings import BACKGROUNDS
 from ..solving.footage import is_video
 from ..solving.prepare import prepare
 from .history import History
@@ -25,7 +29,7 @@ from .plan import Source, pointed
 from .record import RUN_FILE, Record
 from .renderer import Renderer
 from .roster import Roster
-from .runs import Run, new_folder
+from .runs import Run, RunFolder, new_folder
 from .trainer import Trainer
 
 
@@ -54,6 +58,8 @@ class Session:
         self._renderer: Renderer | None = None
         self._history = History()
         self._stamp = 0
+        self._folder: RunFolder | None = None  # of a run that is being edited and not trained
+        self._unsaved = False
         self._from_video = is_video(source.path)
         kind = source.kind()
         if kind == "run":
@@ -107,7 +113,7 @@ class Session:
 
     def follow(self) -> bool:
         """Read the run again if another process has saved it since."""
-        if changed := bool(self._record and not self.trainer and self._saved_at() != self._stamp):
+        if changed := bool(self._record and not (self.trainer or self._unsaved) and self._saved_at() != self._stamp):
             self._read_run()
         return changed
 
@@ -116,6 +122,8 @@ class Session:
         if not self.record:
             raise UserError("A splat file has no photos to train on.")
         if not self.trainer:
+            self.save()
+            self._let_go()
             self.trainer = Trainer(self.source.plan(), self.kernels, self._report, self.tell)
             del self._model
         return self.trainer
@@ -135,13 +143,70 @@ class Session:
     @property
     def duration(self) -> float:
         """Seconds from time 0 to time 1."""
-        return (self.record and self.record.duration) or usual_duration(len(self.instants))
+        known = self.record.duration if self.record else self._staging.seconds if self._staging else 0
+        return known or usual_duration(len(self.instants))
+
+    @property
+    def _staging(self) -> Staging | None:
+        return self.model.staging if isinstance(self.model, Replay) else None
+
+    @property
+    def downscale(self) -> int:
+        return self.record.settings.downscale if self.record else 1
+
+    def editable(self, time: float) -> Editable:
+        """The model, or that frame of it."""
+        if self.model.by_rays:
+            raise UserError("A radiance field has no Gaussians to edit; the View tab crops it.")
+        return cast(Editable, self.model.at(time) if isinstance(self.model, Replay) else self.model)
+
+    @property
+    def _edits(self) -> Edits:
+        return Edits({}) if self.model.by_rays else self.editable(0).gaussians.edits
+
+    @property
+    def placement(self) -> Placement | None:
+        return self._edits.placement
+
+    def edit(self, edit: Callable[[Editable], str], keep: bool = True) -> str:
+        """One of `editing.editor`'s. If it is to `keep`, it goes into the run at the next `save`. No file is changed."""
+        model = self.editable(0)
+        if isinstance(self.model, Replay):
+            return self.model.edit(edit)
+        if keep and not (self.trainer or self._folder or self._unsaved):
+            try:
+                self._folder = RunFolder(self.source.path, fresh=False)
+            except (UserError, OSError) as error:
+                self.tell(
+                    f"{sentence_of(error).rstrip('.')}, so edits cannot be saved with the run; exports will have them."
+                )
+        self._unsaved |= keep
+        return edit(model)
+
+    def save(self) -> None:
+        """A run that is being trained, or its edits."""
+        if self.trainer:
+            self.trainer.save()
+        elif self._folder and self._unsaved and self._record:
+            self._folder.save(Run.of(self._record, cast(Method, self._model), self._history, self._roster.arrays())).result()
+            self._stamp = self._saved_at()
+        self._unsaved &= not (self.trainer or self._folder)
+
+    @property
+    def has_unsaved_edits(self) -> bool:
+        return self._unsaved and bool(self.trainer or self._folder)
+
+    def _let_go(self) -> None:
+        if self._folder:
+            self._folder.close()
+            self._folder = None
 
     @property
     def renderer(self) -> Renderer:
         if not self._renderer or self._renderer.model is not self.model:
-            settings = self.record.settings if self.record else Settings(background="black")
-            self._renderer = Renderer(self.kernels, self.model, BACKGROUNDS[settings.background], settings.downscale)
+            background = BACKGROUNDS[self.record.settings.background if self.record else "black"]
+            background = self._staging.background if self._staging else background
+            self._renderer = Renderer(self.kernels, self.model, background, self.downscale)
         return self._renderer
 
     def scene(self) -> Scene | None:
@@ -159,7 +224,7 @@ class Session:
                 raise UserError(f"All of this run's {split} views are missing from {scene.folder}, or unreadable.")
             advice = "; train with --holdout 8 to set some aside" if split == "test" and self.record else ""
             raise UserError(f"{scene.folder} has no {split} views{advice}.")
-        return views, self.record.settings.downscale if self.record else 1
+        return views, self.downscale
 
     @cached_property
     def _scene(self) -> Scene | None:
@@ -183,9 +248,16 @@ class Session:
             record=record,
             scene=trainer.scene if trainer else self._scene,
             folder=trainer.folder.path if trainer else self.source.path if record else None,
+            has_motion=bool(self.renderer.moving),
+            edits=self._edits.count,
+            undone=self._edits.undone,
+            placement=self.placement,
             history=trainer.history if trainer else self._history,
         )
 
-    def close(self) -> None:
+    def close(self, save: bool = True) -> None:
         if self.trainer:
-            self.trainer.close()
+            self.trainer.close(save)
+        elif save:
+            self.save()
+        self._let_go()

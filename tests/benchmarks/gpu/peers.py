@@ -155,8 +155,8 @@ class PlainMotion:
     """A trained `Hexsplat`'s step by grid_sample, autograd and torch.optim.Adam."""
 
     def __init__(self, model, packed):
-        self._ours, gaussians = model._motion, model._gaussians
-        self._peer, motion = Gsplat(gaussians.kernels, model.extent, gaussians.contents(0), packed), model._motion
+        self._ours, gaussians = model.motion, model.gaussians
+        self._peer, motion = Gsplat(gaussians.kernels, model.extent, gaussians.contents(0), packed), model.motion
         cells = (plane.of(motion._cells.values).permute(2, 0, 1) for plane in motion._planes.planes)
         self._planes = [each.clone(memory_format=torch.contiguous_format).requires_grad_() for each in cells]
         self._layers = [

@@ -9,6 +9,7 @@ from functools import cache
 from types import FunctionType, ModuleType
 from typing import Any
 
+from ... import harmonics as spherical_harmonics
 from . import (
     adam,
     backward,
@@ -30,7 +31,7 @@ from . import (
 
 MODULES = (
     layout, vectors, adam, harmonics, deformation, projection, backward, blending, similarity, rows, planes, spaces, density,
-    marching, waves, lives,
+    marching, waves, lives, spherical_harmonics,
 )  # fmt: skip
 
 

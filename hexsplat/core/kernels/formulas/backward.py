@@ -145,7 +145,7 @@ def differentiate(
 
     `skip` is 0, or NaN if the Gaussians and their statistics are to stay as they are.
     """
-    table, rows, _drawn, deformations, moving, view, screen, life = projection
+    table, rows, _drawn, deformations, moving, view, screen, life, _marks, _marked = projection
     harmonics, statistics, d_deformations, d_views, wants_view = outputs
     at = column_of(i, rows)
     splat = load_record(screen, i)

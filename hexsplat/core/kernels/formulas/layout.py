@@ -17,7 +17,6 @@ HARMONICS = COLUMNS["harmonics"].start  # red, green, blue of each harmonic in t
 BIRTH = LIFE_COLUMNS["births"].start
 LOG_DURATION = LIFE_COLUMNS["log_durations"].start
 VELOCITY = LIFE_COLUMNS["velocities"].start
-LASTING = 16.0  # the log duration of a Gaussian that stands still and is always there; its life is never stepped
 
 # Rows of the table of statistics that density control reads, summed over steps.
 GRADIENT = 0  # length of the view-space gradient: that at the centre, per half image (Kerbl et al. 2023)
@@ -27,6 +26,11 @@ ABSOLUTE_GRADIENT = 1
 SEEN = 2  # steps spent in view, each times its presence
 CONTRIBUTION = 3  # greatest share of a picture that its blend weights made up
 STATISTICS = 4
+
+# Rows of the table of marks that editing leaves. Training takes no notice of them.
+DELETED = 0  # the number of the edit that deleted it, or 0
+SELECTED = 1
+MARKS = 2
 
 # A deformation is a record that moves a Gaussian; all zeros leave it as it is.
 SHIFT = 0  # 3
@@ -69,6 +73,8 @@ CROP = 23  # 12, an affine map by rows; only what it takes into the unit cube is
 BLUR = 35  # square pixels added to every footprint
 ANTIALIASED = 36  # 1 if opacity is lowered to make up for that
 NOW = 37  # the time
+EDITS = 38  # how many edits are in force
+TINTING = 39  # how far a selected Gaussian takes the colour of selections
 
 MIN_ALPHA = 1 / 255  # fainter than one 8-bit level
 MAX_ALPHA = 0.99  # keeps 1 / (1 - alpha) finite

@@ -3,7 +3,8 @@
 Presence multiplies opacity. It has a flat top, as in SharpTimeGS, so that few Gaussians are half there at any time.
 """
 
-from .layout import BIRTH, LANES, LASTING, LOG2_E, LOG_DURATION, LOG_MIN_ALPHA, LOGIT, MEAN, VELOCITY
+from ...attributes import LASTING
+from .layout import BIRTH, LANES, LOG2_E, LOG_DURATION, LOG_MIN_ALPHA, LOGIT, MEAN, VELOCITY
 from .primitives import Floats, Index, Mask, Value, Values, fetch, load, log2, maximum, store, zeros
 from .vectors import column_of, dot, exp, load3, plus, scaled, store3
 

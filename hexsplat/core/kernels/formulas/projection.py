@@ -7,20 +7,26 @@ from .layout import (
     BLUR,
     CHORD,
     CROP,
+    DELETED,
+    EDITS,
     EYE,
     FOCAL,
     HARDNESS,
+    LANES,
     LOG2_E,
     LOG_MIN_ALPHA,
     MARGIN,
+    MARKS,
     MAX_REACH,
     NEAR,
     NOW,
     PRINCIPAL,
     REACH,
     ROTATION,
+    SELECTED,
     SIZE,
     SLOPE,
+    TINTING,
     TIP,
 )
 from .lives import aged, is_present
@@ -32,6 +38,7 @@ from .primitives import (
     anywhere,
     fetch,
     floor,
+    load,
     log2,
     magnitude,
     maximum,
@@ -41,7 +48,7 @@ from .primitives import (
 )
 from .vectors import affine, clamp, column_of, cross, dot, exp, fetch3, minus, plus, scaled, times, unrotate
 
-Projection = tuple[Floats, int, int, Floats, int, Floats, Floats, int]  # the `arguments` of a `jobs.Drawing`
+Projection = tuple[Floats, int, int, Floats, int, Floats, Floats, int, Floats, int]  # the `arguments` of a `jobs.Drawing`
 THINNEST = 1e-12  # added to a footprint's determinant, which is zero for a disc seen edge on
 
 
@@ -77,7 +84,7 @@ def any_present(i: Index, projection: Projection) -> bool:
 
 def project(i: Index, projection: Projection) -> Values:
     """Write each Gaussian's record to `screen`, and return its centre, reach and depth."""
-    table, rows, harmonics, deformations, moving, view, screen, life = projection
+    table, rows, harmonics, deformations, moving, view, screen, life, marks, marked = projection
     at = column_of(i, rows)
     mean, log_scales, quat, logit, first = deformed(table, at, deformation_of(deformations, i, moving))
     drift, log_presence = aged(i, table, at, life, fetch(view, NOW))
@@ -106,12 +113,18 @@ def project(i: Index, projection: Projection) -> Values:
     visible = visible & (
         maximum(maximum(magnitude(boxed[0] - 0.5), magnitude(boxed[1] - 0.5)), magnitude(boxed[2] - 0.5)) <= 0.5
     )
+    if marked:
+        deleted = load(marks, column_of(i, MARKS) + DELETED * LANES)
+        visible = visible & ((deleted - 0.5) * (deleted - 0.5 - fetch(view, EDITS)) > 0.0)  # never, or since undone
     x, y = where(visible, x, 0.0), where(visible, y, 0.0)
     wide, high = where(visible, wide, -MAX_REACH), where(visible, high, -MAX_REACH)
 
     colour = first
     if anywhere(visible):
         colour = shade(table, at, harmonics, first, scaled(offset, 1.0 / sqrt(dot(offset, offset))))
+    if marked:
+        tint = fetch(view, TINTING) * load(marks, column_of(i, MARKS) + SELECTED * LANES)
+        colour = plus(scaled(colour, 1.0 - tint), (tint, 0.75 * tint, 0.0 * tint))
     k = LOG2_E * inverse
     store_record(
         screen,

@@ -1,0 +1,1 @@
+"""Selecting, deleting and levelling. Nothing is ever removed from a model: it is marked, and then not shown."""

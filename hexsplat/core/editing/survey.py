@@ -1,0 +1,91 @@
+"""What each Gaussian does in some views: the backward pass, with nothing stepped."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..camera import Camera
+from ..kernels import loss_terms
+from ..kernels.formulas.layout import CONTRIBUTION, HARMONICS, LANES, LOGIT, STATISTICS
+from ..kernels.jobs import GradientTable, Outputs
+from ..scenes.frames import Frames
+from ..scenes.scene import View, instants
+from ..splats.picture import Colour
+from ..splats.rasterizer import raster_of
+from .editor import Editable
+
+SIDE = 640  # pixels along the longer side, at least, at which views are drawn
+MOST_VIEWS, VIEWS_AN_INSTANT = 150, 4  # the second where Gaussians are brief, if that makes more
+NOTICED = 0.02  # pixels that a Gaussian must make up for a view to count as showing it
+HUBER_DELTA = 0.1  # smaller errors say little against a Gaussian
+BATCH = 16
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Each is [N]."""
+
+    greatest: Tensor  # the most pixels that it makes up of any view
+    showing: Tensor  # views that it is noticed in
+    harm: Tensor  # by how much, from 0 to 1, the pixels that it makes up would come nearer to the photos without it
+    views: int
+
+
+def spread_over(views: list[View], brief: bool) -> list[View]:
+    """Evenly through time, and at random among the cameras."""
+    count = max(MOST_VIEWS, VIEWS_AN_INSTANT * len(instants(views)) * brief)
+    shuffled = [views[k] for k in np.random.default_rng(0).permutation(len(views))]
+    return sorted(shuffled, key=lambda view: view.time)[:: ceil(len(views) / count)] if views else []
+
+
+def survey(
+    model: Editable, views: list[View], downscale: int, background: Colour, photos: bool = False
+) -> Generator[float, None, Survey]:
+    """Yields the share done. Without `photos`, no harm is found. Pixels are those of the training size."""
+    gaussians = model.gaussians
+    kernels = gaussians.kernels
+    table = gaussians.table
+    views = spread_over(views, bool(table.life))
+    statistics = table.values.new_zeros(len(table.values), STATISTICS, LANES)
+    d_table = table.values.new_zeros(len(table.values), table.values.shape[1] if table.life else HARMONICS + 3, LANES)
+    greatest, showing, weight, gradient = table.values.new_zeros(4, len(table.values), LANES)
+    for done, (view, camera, photo) in enumerate(_shots(views, downscale, kernels.device, photos), 1):
+        deformations = model.deformations(view.time)
+        look = kernels.floats(gaussians.view(camera, view.time, background))
+        image, raster = raster_of(
+            kernels, table.values, look, (3, camera.height, camera.width), deformations, marks=table.marks
+        )
+        if photo is None:
+            d_image = image.new_zeros(image.shape)
+        else:
+            d_image = kernels.compare(image, photo, kernels.floats(loss_terms(photo, background, 0, HUBER_DELTA)))[1]
+        d_deformations = None if deformations is None else kernels.buffers.get("d_deformations", table.slots, LANES)
+        statistics[:, CONTRIBUTION] = 0
+        raster.backward(d_image, Outputs(1, statistics, d_deformations), GradientTable(d_table, image.new_zeros(1)))
+        pixels = statistics[:, CONTRIBUTION] * (view.camera.width * view.camera.height / downscale**2)
+        torch.maximum(greatest, pixels, out=greatest)
+        showing += pixels > NOTICED
+        if photo is not None:
+            weight += statistics[:, CONTRIBUTION]
+            gradient += d_table[:, LOGIT]
+            d_table[:, LOGIT] = 0
+        yield done / len(views)
+    harm = gradient * (1 + table.values[:, LOGIT].clamp(max=60).exp()) / weight.clamp_min(1e-30)
+    greatest, showing, harm = (each.flatten()[: table.count] for each in (greatest, showing, harm))
+    return Survey(greatest, showing, harm, len(views))
+
+
+def _shots(
+    views: list[View], downscale: int, device: torch.device, photos: bool
+) -> Iterator[tuple[View, Camera, Tensor | None]]:
+    for first in range(0, len(views), BATCH):
+        batch = views[first : first + BATCH]
+        factor = max(downscale, max(batch[0].camera.width, batch[0].camera.height) // SIDE)
+        if photos:
+            (frames := Frames(batch, factor, device)).load()
+        for index, view in enumerate(batch):
+            yield (view, *frames.shot(index)) if photos else (view, view.camera.reduced(factor), None)
