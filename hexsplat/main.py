@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import fields
 from functools import partial
+from importlib.util import find_spec
 from io import TextIOWrapper
 from math import inf
 from pathlib import Path
@@ -145,10 +146,12 @@ def view(options: Namespace) -> int | None:
     source = source_of(options)
     if (kind := source.kind()) == "scene":
         source = source.checked()  # before a window appears
-    if not (screen := find_screen()):
+    missing = not find_spec("dearpygui")
+    if missing or not (screen := find_screen()):
+        cause = "The window needs dearpygui, which is not installed" if missing else "There is no display with OpenGL"
         if kind == "splats":
-            raise UserError(f"There is no display to show {source.path} on.")
-        say("There is no display with OpenGL, so training without a window.")
+            raise UserError(f"{cause}, so {source.path} cannot be shown.")
+        say(f"{cause}, so training without a window.")
         return train(options)
     from hexsplat.viewer.lifeline import lifeline
     from hexsplat.viewer.window import Window

@@ -15,6 +15,7 @@ from hexsplat.core.scenes import DEMO
 from hexsplat.core.training.plan import Plan
 from hexsplat.core.training.trainer import Trainer
 from tests.samples import QUICK, QUICK_FIELD, needs_triton
+from tests.scenes.writers import rig_with_ball
 
 # Under nohup, the programs that the tests hang up on would ignore that too.
 if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
@@ -39,9 +40,9 @@ def trained(tmp_path_factory, cpu):
     """Gives the demo, briefly trained, once for this process and those it starts. Tests that write must copy it."""
     runs = Path(os.environ.setdefault("HEXSPLAT_TEST_RUNS", str(tmp_path_factory.mktemp("runs"))))
 
-    def run(name, chosen):
+    def run(name, chosen, scene=DEMO):
         if not (runs / name).exists():
-            with Trainer(Plan.of(DEMO, runs / name, **chosen), cpu) as trainer:
+            with Trainer(Plan.of(scene, runs / name, **chosen), cpu) as trainer:
                 trainer.train()
         return runs / name
 
@@ -51,6 +52,13 @@ def trained(tmp_path_factory, cpu):
 @pytest.fixture
 def moving_run(trained):
     return trained("moving", QUICK)
+
+
+@pytest.fixture
+def rig_run(trained):
+    """A thrown ball, as Gaussians with lives."""
+    scene = Path(os.environ["HEXSPLAT_TEST_RUNS"], "rig scene")
+    return trained("rig", {"steps": 900, "quarter_size_until": 0}, scene if scene.exists() else rig_with_ball(scene))
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,11 @@ def files_in(folder):
 
 def test_the_wheel_holds_the_whole_program_under_one_name_and_trains_as_a_command_and_as_a_library(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(MAIN.parent, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "runs", "build", "*.egg-info"))
+    shutil.copytree(
+        MAIN.parent,
+        source,
+        ignore=shutil.ignore_patterns(".*", "__pycache__", "runs", "build", "*.egg-info", "node_modules"),
+    )
     install = ["install", "--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", site, source]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"bin", "hexsplat"}

@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from hexsplat.core.errors import UserError, sentence_of
 from hexsplat.core.training.messages import Frame, Notice
 
-from .overlays import Overlays
+if TYPE_CHECKING:
+    from .overlays import Overlays
 
 
 class Compositor:
@@ -40,11 +42,13 @@ class Compositor:
         self._thread.submit(guarded)
 
     @cached_property
-    def _overlays(self) -> Overlays:
+    def _overlays(self) -> "Overlays":
         try:
+            from .overlays import Overlays  # noqa: PLC0415 - moderngl is not built for every platform
+
             return Overlays()
         except Exception as error:
-            raise UserError(f"Overlays need OpenGL 3.3, which could not be started ({error}).") from None
+            raise UserError(f"Overlays need moderngl and OpenGL 3.3, which could not be started ({error}).") from None
 
     def compose(self, frame: Frame) -> Frame:
         return frame if frame.depth is None else replace(frame, pixels=self._overlays.draw(frame))

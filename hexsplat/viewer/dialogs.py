@@ -1,7 +1,6 @@
 """The one modal window, which in turn picks a path, asks before overwriting, and lists the shortcuts."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,9 +12,10 @@ from hexsplat.core.formats.atomic import in_the_way
 from hexsplat.core.formats.splat_files import EXTENSIONS
 from hexsplat.core.formats.videos import VIDEO_EXTENSIONS
 
+from .names import label_of, name_in
 from .state import State
 from .style import FAINT
-from .widgets import Widgets
+from .widgets import COMMAND, Widgets
 
 WIDTH, TALLEST = 640, 500
 SHOWN_FILES = (*EXTENSIONS, *VIDEO_EXTENSIONS, ".json", ".csv")
@@ -25,7 +25,7 @@ UP = "../"
 
 def entries_of(folder: Path) -> list[str]:
     with suppress(OSError):
-        found = [path for path in folder.glob("[!.]*") if printable(path.name).isprintable()]
+        found = [path for path in folder.glob("[!.]*") if printable(path.name).replace("\u3000", " ").isprintable()]
         found = sorted(found, key=lambda path: path.name.casefold())[:MOST_ENTRIES]
         return [
             UP,
@@ -40,7 +40,6 @@ class Dialogs:
         self._state = state
         self._ui = ui
         self.page = ""
-        self._title: Future[str] | None = None
         self._accept: Callable[[], object] = tuple
         self._folder = Path()
         self._name = ""
@@ -50,7 +49,10 @@ class Dialogs:
             with ui.shown(lambda: self.page in ("open", "save")):
                 dpg.add_input_text(tag="path typed", width=ui.px(WIDTH), auto_select_all=True)
                 dpg.add_listbox(
-                    tag="entries", width=ui.px(WIDTH), num_items=8, callback=lambda _, entry: ui.attempt(self._enter, entry)
+                    tag="entries",
+                    width=ui.px(WIDTH),
+                    num_items=8,
+                    callback=lambda _, entry: ui.attempt(self._enter, name_in(entry)),
                 )
                 with ui.shown(lambda: self._verb == "Open" and state.preferences.recent):
                     dpg.add_text("RECENT", color=FAINT)
@@ -58,14 +60,14 @@ class Dialogs:
                         tag="recent",
                         width=ui.px(WIDTH),
                         num_items=4,
-                        callback=lambda _, path: ui.attempt(self._browse, self._meant(path)),
+                        callback=lambda _, path: ui.attempt(self._browse, self._meant(name_in(path))),
                     )
             with ui.shown(lambda: self.page == "confirm"):
                 dpg.add_text(tag="question", wrap=ui.px(WIDTH))
             with ui.shown(lambda: self.page == "shortcuts"):
                 for keys, meaning in shortcuts:
                     with dpg.group(horizontal=True, xoffset=ui.px(210)):
-                        dpg.add_text(keys)
+                        dpg.add_text(keys.replace("Ctrl", COMMAND))
                         dpg.add_text(meaning, color=FAINT)
             with dpg.group(horizontal=True):
                 with ui.shown(lambda: self._verb):
@@ -74,22 +76,17 @@ class Dialogs:
         ui.every_frame(self._place)
 
     def _place(self) -> None:
-        if self._title and self._title.done() and not self._title.cancelled():
-            dpg.set_item_label("dialog", self._title.result())
+        for tag in ("path typed", "question"):
+            self._ui.px.choose_font(tag, dpg.get_value(tag))
         width = dpg.get_viewport_client_width()
         height = dpg.get_viewport_client_height()
         px = self._ui.px
         dpg.set_item_pos("dialog", [max(width - px(WIDTH + 24), 0) // 2, max(height - px(TALLEST), 0) // 3])
 
-    def retitle(self, title: Future[str]) -> None:
-        """Once the engine has worked it out."""
-        self._title = title
-
     def _show(self, page: str, title: str, verb: str, accept: Callable[[], object]) -> None:
         self.page = page
         self._verb = verb
         self._accept = accept
-        self._title = None
         dpg.configure_item("dialog", label=title, show=True)
 
     def close(self) -> None:
@@ -125,7 +122,11 @@ class Dialogs:
     def _browse(self, path: Path) -> None:
         self._folder = path if path.is_dir() and not self._name else path.parent
         dpg.set_value("path typed", printable(str(path)))
-        dpg.configure_item("entries", items=list(map(printable, entries_of(self._folder))), default_value=UP)
+        self._list("entries", entries_of(self._folder), default_value=UP)
+
+    def _list(self, tag: str, names: list[str], **options: str) -> None:
+        dpg.configure_item(tag, items=list(map(label_of, names)), **options)
+        self._ui.px.choose_font(tag, "".join(names))
 
     def _enter(self, entry: str) -> None:
         path = self._folder.parent if entry == UP else self._meant(self._folder / entry)
@@ -134,7 +135,7 @@ class Dialogs:
     def choose(self, title: str, then: Callable[[Path], object], verb: str = "Load") -> None:
         self._name = ""
         self._browse((Path() if verb == "Open" else self._state.folder).resolve())
-        dpg.configure_item("recent", items=list(map(printable, self._state.preferences.recent)))
+        self._list("recent", self._state.preferences.recent)
         self._show("open", title, verb, lambda: then(self._typed()))
 
     def save_as(self, title: str, name: str, then: Callable[[Path], object], numbered: str = "*") -> None:

@@ -10,6 +10,7 @@ from hexsplat.core.camera import Array, Camera, unit
 from hexsplat.core.crop import Crop, cube_from_world
 from hexsplat.core.extent import Extent
 from hexsplat.core.path import CameraPath
+from hexsplat.core.placement import Placement
 from hexsplat.core.scenes.scene import Scene, View
 
 Lines = NDArray[np.float32]  # [N, 11]
@@ -74,13 +75,22 @@ def box(crop: Crop, colour: ArrayLike) -> Lines:
     return lines(edges[:, 0], edges[:, 1], colour)
 
 
-def grid(extent: Extent, up: Array) -> Lines:
-    """Squares on the floor of the bounds, and the world's x, y and z in red, green and blue."""
+def ellipsoid(crop: Crop, colour: ArrayLike) -> Lines:
+    """That fills the box, as three rings."""
+    matrix = cube_from_world(crop)
+    angles = np.linspace(0, 2 * np.pi, 49)
+    ring = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles]) / 2 + 0.5
+    rings = (np.array([np.roll(ring, k, 1) for k in range(3)]) - matrix[:, 3]) @ np.linalg.inv(matrix[:, :3]).T
+    return lines(rings[:, :-1], rings[:, 1:], colour)
+
+
+def grid(extent: Extent, up: Array, placement: Placement | None = None) -> Lines:
+    """Squares round the origin that has been set, or on the floor of the bounds; the world's x, y and z in colour."""
     spacing = 2 ** np.round(np.log2(extent.scale / 10))
     across = unit(np.cross(up, np.eye(3)[np.abs(up).argmin()]))
     along = np.cross(up, across)
     half = np.subtract(extent.high, extent.low) / 2
-    centre = extent.low + half - up * np.linalg.norm(half * up)
+    centre = np.array(placement.origin) if placement else extent.low + half - up * np.linalg.norm(half * up)
     steps = spacing * np.arange(-8, 9)[:, None]
     middles = centre + np.vstack([steps * across, steps * along])
     halves = 8 * spacing * np.repeat([along, across], 17, 0)

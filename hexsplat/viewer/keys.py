@@ -6,9 +6,9 @@ from functools import partial
 import dearpygui.dearpygui as dpg
 
 from .dialogs import Dialogs
-from .panels import directing, training, viewing
+from .panels import directing, editing, training, viewing
 from .state import State
-from .widgets import Widgets
+from .widgets import Widgets, command_is_down
 
 SHEET = (
     ("Drag · Ctrl+drag", "Orbit · look around"),
@@ -22,6 +22,7 @@ SHEET = (
     ("[ and ] · Esc", "Previous and next photo · leave a photo or a preview"),
     ("P · N", "Pause or continue the training · one step"),
     ("K · Delete · Ctrl+Z", "Add a keyframe · delete it · undo"),
+    ("Delete · Ctrl+Z · Ctrl+Y · Esc", "In the Edit tab: delete · undo · redo · select none"),
     ("Ctrl+O · Ctrl+S", "Open · save the run"),
     ("F12 · F1", "Screenshot · this sheet"),
 )
@@ -30,6 +31,9 @@ SHEET = (
 def bind(state: State, ui: Widgets, dialogs: Dialogs, open_: Callable[[], None], screenshot: Callable[[], None]) -> None:
     def look(number: int) -> None:
         state.look = next(iter(viewing.looks(state)[number:]), state.look)
+
+    def either(edit: str, otherwise: Callable[[], object]) -> Callable[[], object]:
+        return lambda: editing.edit(state, edit) if state.editing else otherwise()
 
     plain: dict[int, Callable[[], object]] = {
         dpg.mvKey_F: state.frame_scene,
@@ -41,23 +45,24 @@ def bind(state: State, ui: Widgets, dialogs: Dialogs, open_: Callable[[], None],
         dpg.mvKey_M: partial(state.toggle_overlay, "mask"),
         dpg.mvKey_Open_Brace: partial(state.step_photo, -1),
         dpg.mvKey_Close_Brace: partial(state.step_photo, 1),
-        dpg.mvKey_Escape: lambda: state.steer(state.orbit) if state.orbit else None,
+        dpg.mvKey_Escape: either("deselect", lambda: state.steer(state.orbit) if state.orbit else None),
         dpg.mvKey_P: partial(training.toggle_training, state),
         dpg.mvKey_N: state.engine.step,
         dpg.mvKey_K: partial(directing.add_keyframe, state),
-        dpg.mvKey_Delete: state.director.delete,
+        dpg.mvKey_Delete: either("delete", state.director.delete),
         dpg.mvKey_F12: screenshot,
         dpg.mvKey_F1: dialogs.shortcuts,
     }
     with_control: dict[int, Callable[[], object]] = {
-        dpg.mvKey_Z: state.director.undo,
+        dpg.mvKey_Z: either("undo", state.director.undo),
+        dpg.mvKey_Y: either("redo", tuple),
         dpg.mvKey_O: open_,
         dpg.mvKey_S: state.engine.save,
     }
     in_dialog: dict[int, Callable[[], object]] = {dpg.mvKey_Escape: dialogs.close, dpg.mvKey_Return: dialogs.accept}
 
     def press(sender: int, key: int) -> None:
-        keys = in_dialog if dialogs.page else with_control if dpg.is_key_down(dpg.mvKey_ModCtrl) else plain
+        keys = in_dialog if dialogs.page else with_control if command_is_down() else plain
         if key in keys and state.orbit and not ui.typing():
             ui.attempt(keys[key])
 

@@ -20,6 +20,7 @@ from .director import Director
 from .navigation import Orbit
 from .playhead import ENDINGS, Playhead
 from .preferences import Preferences
+from .selecting import Selecting
 
 OVERLAYS = {
     "cameras": "The capture's cameras: blue for training, orange for testing. Click one to see its photo.",
@@ -51,6 +52,8 @@ class State:
         self.crop = Crop((0, 0, 0), (1, 1, 1))
         self.cropping = False
         self.photo: int | None = None  # the view that is being compared
+        self.tab = ""
+        self.selecting = Selecting()
 
     def follow(self, status: Status) -> None:
         old = self.status
@@ -67,6 +70,20 @@ class State:
                 self.playhead.time = 0.0
                 self.reset_view()
                 self.reset_crop()
+                self.selecting.box = Crop(self.crop.centre, triple([min(self.crop.size) / 2] * 3))
+        if status.extent and self.orbit and status.placement != old.placement:
+            self.orbit = self.orbit.upright(np.array((status.placement or status.extent).up))
+            if status.source is old.source and status.placement:
+                self.overlays.add("grid")
+
+    @property
+    def editing(self) -> bool:
+        return self.tab == "Edit" and bool(self.status.gaussians)
+
+    @property
+    def wiping(self) -> bool:
+        """Between the model and a second one."""
+        return bool(self.status.beside) and self.photo is None and not self.editing
 
     @property
     def views(self) -> list[View]:
@@ -89,7 +106,7 @@ class State:
 
     def reset_view(self) -> None:
         if self.status.extent:
-            self.steer(Orbit.of(self.status.extent))
+            self.steer(Orbit.of(self.status.extent).upright(np.array((self.status.placement or self.status.extent).up)))
 
     def frame_scene(self) -> None:
         if self.orbit:
@@ -141,6 +158,9 @@ class State:
             overlays,
             director.path,
             director.selected,
+            self.wiping and self.wipe,
+            self.editing and (self.selecting.solid, len(self.selecting.floor or ())),
+            self.status.placement,
         )
 
     def request(self, size: tuple[int, int] | None = None, overlays: bool = True) -> Request | None:
@@ -155,11 +175,18 @@ class State:
             self.look,
             self.crop if self.cropping else None,
             playing,
+            wipe=self.wipe if self.wiping else None,
+            selection=self.editing and not size,
         )
         if shot := self.director.previewed:
             path = self.director.path
             camera = shot.camera(*size or (path.width, path.height))
-            return replace(request, camera=camera if size else _fitted(camera, self.size), time=shot.time)
+            return replace(
+                request,
+                camera=camera if size else _fitted(camera, self.size),
+                time=shot.time,
+                background=path.background if self.cropping else None,
+            )
         if self.photo is not None and record and self.has_photos and not size:
             view = self.views[self.photo]
             return replace(request, camera=view.camera.reduced(record.settings.downscale), photo=view)
@@ -174,7 +201,7 @@ class State:
         parts = []
         assert extent and self.orbit
         if "grid" in shown:
-            parts.append(guides.grid(extent, self.orbit.up))
+            parts.append(guides.grid(extent, self.orbit.up, self.status.placement))
         if "bounds" in shown:
             parts.append(guides.box(self.crop, guides.ORANGE) if self.cropping else guides.box(self.bounds(), guides.BLUE))
         if "points" in shown and scene:
@@ -183,8 +210,16 @@ class State:
             parts.append(_camera_lines(scene, extent))
         if "path" in shown and self.director.key:
             parts.append(guides.path(self.director.path, self.director.selected, extent))
+        if self.editing and (solid := self.selecting.solid):
+            parts.append((guides.ellipsoid if solid.round else guides.box)(solid.box, guides.ORANGE))
+        if self.editing and (floor := self.selecting.floor):
+            parts.append(guides.lines(floor, floor, guides.ORANGE, 12))
         return np.vstack(parts) if parts else None
 
 
 def _fitted(camera: Camera, size: tuple[int, int]) -> Camera:
     return camera.scaled(min(size[0] / camera.width, size[1] / camera.height, 1))
+
+
+def name_of(status: Status | None) -> str:
+    return (status.folder or status.source.path).resolve().name if status and status.source else ""

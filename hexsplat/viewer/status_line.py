@@ -60,3 +60,4 @@ class StatusLine:
             text = f"Run: {status.folder}" if status.folder else ""
             colour = FAINT
         dpg.configure_item("status", default_value=printable(text), color=colour)
+        self._px.choose_font("status", text)

@@ -4,11 +4,15 @@ from pathlib import Path
 
 import dearpygui.dearpygui as dpg
 
+from .names import east_asian_font, is_east_asian
+
 FONT = Path(__file__).parents[1] / "assets" / "fonts" / "Inter-Regular.otf"
 BACKDROP, PANEL, FIELD, RAISED = (18, 20, 24), (27, 30, 36), (41, 45, 54), (58, 64, 77)
 TEXT = (226, 230, 238)
 FAINT = (146, 154, 170)
 ACCENT = (86, 182, 255)
+SELECTION = (255, 190, 0)
+OTHER = (255, 170, 60)  # the curves of a second run
 DEEP = (38, 104, 168)
 ALARM = (255, 128, 112)
 COLOURS = {
@@ -34,7 +38,8 @@ class Style:
 
     def __init__(self, scale: float) -> None:
         self._scale = scale
-        with dpg.font_registry():
+        self._east_asian: int | str = 0
+        with dpg.font_registry() as self._fonts:
             dpg.bind_font(dpg.add_font(str(FONT), self(16)))
         with dpg.theme() as theme:
             with dpg.theme_component(dpg.mvAll):
@@ -55,6 +60,20 @@ class Style:
                 for name in ("Button", "ButtonHovered", "ButtonActive"):
                     dpg.add_theme_color(getattr(dpg, f"mvThemeCol_{name}"), (33, 36, 43))
         dpg.bind_theme(theme)
+
+    def narrow(self, tab_bar: str, pages: list[str]) -> None:
+        """Less padding round the tabs, and the usual on their pages."""
+        for tags, padding in (([tab_bar], (5, 5)), (pages, SIZES["FramePadding"])):
+            with dpg.theme() as theme, dpg.theme_component(dpg.mvAll):
+                dpg.add_theme_style(dpg.mvStyleVar_FramePadding, *map(self, padding))
+            for tag in tags:
+                dpg.bind_item_theme(tag, theme)
+
+    def choose_font(self, tag: str, text: str) -> None:
+        """Ours, unless the item is to show a script that it lacks."""
+        if is_east_asian(text) and not self._east_asian and (file := east_asian_font()):
+            self._east_asian = dpg.add_font(file, self(18), parent=self._fonts)
+        dpg.bind_item_font(tag, self._east_asian if is_east_asian(text) else 0)
 
     def __call__(self, length: float) -> int:
         return round(length * self._scale)

@@ -1,6 +1,9 @@
 """Showing pictures of changing size. Dear PyGui sends a texture whole on every frame and leaks one that is replaced, so
 a texture grows in few, large steps and never shrinks, and a picture lies in its corner."""
 
+import sys
+from typing import Any
+
 import dearpygui.dearpygui as dpg
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +12,7 @@ from hexsplat.core.camera import LARGEST_SIDE
 from hexsplat.core.formats.photos import Pixels
 
 GROWTH = 1.25
+LATE = sys.platform == "linux"  # new pixels reach the screen a frame after they are written
 IN_FLIGHT = 3  # frames for which the driver may still read a replaced texture
 
 
@@ -18,6 +22,7 @@ class Texture:
         self._tag = tag
         self._registry = dpg.add_texture_registry()
         self._retired: list[tuple[int, int | str, np.ndarray]] = []
+        self._placing: dict[str, Any] = {}  # of the newest picture, until that has arrived
         self._allocate(1, 1)
         dpg.draw_image(self._texture, (0, 0), (0, 0), tag=tag)
 
@@ -46,10 +51,17 @@ class Texture:
             "uv_min": inset / whole,
             "uv_max": ((width, height) - inset) / whole,
         }
-        dpg.configure_item(
-            self._tag, texture_tag=self._texture, **{key: np.asarray(at).tolist() for key, at in places.items()}
-        )
+        self._placing = {"texture_tag": self._texture} | {key: np.asarray(at).tolist() for key, at in places.items()}
+        if not LATE:
+            self.catch_up()
 
-    def tidy(self) -> None:
+    @property
+    def settled(self) -> bool:
+        return not self._placing
+
+    def catch_up(self) -> None:
+        """On every frame, before `show`. Placed any sooner, a picture would be cut from the pixels of the one before."""
+        dpg.configure_item(self._tag, **self._placing)
+        self._placing = {}
         while self._retired and dpg.get_frame_count() > self._retired[0][0] + IN_FLIGHT:
             dpg.delete_item(self._retired.pop(0)[1])

@@ -1,6 +1,7 @@
 """The few kinds of control that the panels are made of. Each is given how to read its value and what to do with a new
 one, and `refresh` keeps those that are on the screen up to date."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +14,13 @@ from hexsplat.core.training.messages import Notice
 from .style import FAINT, Style
 
 Condition = Callable[[], object]
+COMMAND = "Cmd" if sys.platform == "darwin" else "Ctrl"
 LABEL = 118  # width of the column of labels
+
+
+def command_is_down() -> bool:
+    """Ctrl or, on macOS, Cmd as well."""
+    return bool(dpg.is_key_down(dpg.mvKey_ModCtrl) or (sys.platform == "darwin" and dpg.is_key_down(dpg.mvKey_ModSuper)))
 
 
 class Widgets:
@@ -48,7 +55,7 @@ class Widgets:
 
     def tip(self, tag: str | int, text: str) -> None:
         with dpg.tooltip(tag, delay=0.5):
-            dpg.add_text(text, wrap=self.px(320))
+            dpg.add_text(text.replace("Ctrl", COMMAND), wrap=self.px(320))
 
     @contextmanager
     def shown(self, condition: Condition, **options: Any) -> Iterator[None]:
@@ -72,7 +79,12 @@ class Widgets:
 
     def text(self, tag: str, value: Callable[[], str], faint: bool = False, wrap: bool = True) -> None:
         dpg.add_text(tag=tag, wrap=0 if wrap else -1, **{"color": FAINT} if faint else {})
-        self.every_frame(lambda: dpg.set_value(tag, printable(value())))
+
+        def update() -> None:
+            dpg.set_value(tag, text := printable(value()))
+            self.px.choose_font(tag, text)
+
+        self.every_frame(update)
 
     @contextmanager
     def row(self, columns: int) -> Iterator[None]:

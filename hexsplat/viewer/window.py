@@ -18,9 +18,10 @@ from .compositor import Compositor
 from .dialogs import Dialogs
 from .display import Screen
 from .heap import Heap
-from .panels import directing, training, tuning, viewing
+from .panels import directing, editing, training, tuning, viewing
 from .panels.anatomy import AnatomyPanel
 from .panels.exporting import Exports
+from .panels.judging import Judging
 from .preferences import ZOOMS, Preferences
 from .state import State
 from .status_line import StatusLine
@@ -30,8 +31,9 @@ from .viewport import Viewport
 from .widgets import Widgets
 
 SMALLEST = (900, 560)
-PANEL, TIMELINE, STATUS = 364, 58, 32
-TABS = ("Train", "Tune", "View", "Model", "Path", "Export")
+TITLE_BAR = 48  # which a window manager adds above the window
+PANEL, TIMELINE, STATUS = 420, 58, 32
+TABS = ("Train", "Tune", "View", "Model", "Judge", "Edit", "Path", "Export")
 # Seconds a frame. Without a GPU, drawing the widgets is taken from training.
 ACTIVE_PERIOD = 1 / 60
 TRAINING_PERIOD = 1 / 6
@@ -48,7 +50,9 @@ class Window:
         dpg.create_context()
         dpg.configure_app(manual_callback_management=True)
         self._px = px = Style(screen.scale * preferences.zoom)
-        wanted = zip((preferences.width, preferences.height), SMALLEST, screen.size, strict=True)
+        wanted = zip(
+            (preferences.width, preferences.height), SMALLEST, (screen.size[0], screen.size[1] - px(TITLE_BAR)), strict=True
+        )
         (width, least_width), (height, least_height) = (
             (min(px(max(side, least)), most), min(px(least), most)) for side, least, most in wanted
         )
@@ -106,6 +110,7 @@ class Window:
                     for name in TABS:
                         with dpg.tab(label=name, tag=name):
                             dpg.add_child_window(tag=f"{name} page", border=False)
+                self._px.narrow("tabs", [f"{name} page" for name in TABS])
         dpg.set_primary_window("root", True)
         dpg.configure_item("root", **fixed)
 
@@ -135,6 +140,8 @@ class Window:
             partial(tuning.build, state, ui),
             view,
             partial(AnatomyPanel, state, ui),
+            partial(Judging, state, ui, dialogs),
+            partial(editing.build, state, ui),
             path,
             partial(exports.build, ui),
         )
@@ -156,7 +163,7 @@ class Window:
         status = self.state.status
         assert status.source
         name = Path(status.record.scene if status.record else status.source.path).name
-        parts = (name if len(name) < 17 else f"{name[:15]}…", status.record.settings.method if status.record else None)
+        parts = (name if len(name) < 23 else f"{name[:21]}…", status.record.settings.method if status.record else None)
         return " · ".join(filter(None, (*parts, f"{status.gaussians:,} Gaussians" if status.gaussians else None)))
 
     def _lay_out(self, width: int, height: int) -> None:
@@ -184,7 +191,7 @@ class Window:
         if not self.dialogs.page:
             self.viewport.steer(seconds)
         state.advance(seconds)
-        tab = dpg.get_item_alias(dpg.get_value("tabs")) if dpg.get_value("tabs") else ""
+        state.tab = tab = dpg.get_item_alias(dpg.get_value("tabs")) if dpg.get_value("tabs") else ""
         self._ui.refresh("always", *[tab] * bool(state.orbit and tab), *["dialog"] * bool(self.dialogs.page))
         if (wanted := state.wanted()) != self._asked and (request := state.request()):
             self._asked = wanted
@@ -195,7 +202,8 @@ class Window:
         self._heap.tidy()
 
         resting = TRAINING_PERIOD if state.status.training or state.status.doing else IDLE_PERIOD
-        sleep(max(now + (ACTIVE_PERIOD if now - self._active_at < ACTIVE_FOR else resting) - perf_counter(), 0))
+        active = now - self._active_at < ACTIVE_FOR or not (self.viewport.settled or state.status.training)
+        sleep(max(now + (ACTIVE_PERIOD if active else resting) - perf_counter(), 0))
         return dpg.is_dearpygui_running() and not self.engine.failure
 
     def __enter__(self) -> Self:

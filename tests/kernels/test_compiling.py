@@ -7,7 +7,7 @@ import pytest
 from tests.samples import MAIN, needs_triton
 
 
-@pytest.mark.parametrize("architecture", [75, 90])
+@pytest.mark.parametrize("architecture", [75, 90, "gfx942"])
 @needs_triton
 def test_every_triton_kernel_compiles_without_spilling(architecture):
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
@@ -25,3 +25,20 @@ def test_every_triton_kernel_compiles_without_spilling(architecture):
         "density_backward",
     }
     assert all(line.endswith(" 0") for line in lines), lines
+
+
+@needs_triton
+def test_wavefronts_of_64_lanes_match_the_twin():
+    tests = "triton and (picture_and_gradients and 3-True or opaque_pile) or long_list_matches"
+    code = f"import torch, pytest; torch.version.hip = '7.0'; exit(pytest.main(['-q', 'tests/kernels/test_raster.py', '-k', {tests!r}]))"
+    result = subprocess.run([sys.executable, "-c", code], cwd=MAIN.parent, capture_output=True, text=True)
+    assert "4 passed" in result.stdout, result.stdout
+
+
+def test_every_cpu_kernel_compiles_for_arm64(tmp_path):
+    command = [sys.executable, "-m", "tests.kernels.compile_for_arm"]
+    printed = subprocess.check_output(
+        command, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, cwd=MAIN.parent, text=True
+    )
+    vector_instructions = {name: int(count) for name, count in map(str.split, printed.splitlines())}
+    assert min(vector_instructions[name] for name in ("blend_bins", "project_backward_and_step", "march", "mix")) > 10

@@ -42,7 +42,19 @@ def carry(deformations, points):
     return pivot + deformations[:, :3] + (turn @ (points - pivot)[..., None])[..., 0], turn
 
 
-def render(rows, camera, background, near, deformations=None, degree=3, world_from_camera=None, antialias=False, notes=None):
+def render(
+    rows,
+    camera,
+    background,
+    near,
+    deformations=None,
+    degree=3,
+    world_from_camera=None,
+    antialias=False,
+    notes=None,
+    lives=None,
+    time=0.0,
+):
     """[5, H, W] from rows [N, values]: mean, log scales, quaternion, logit, harmonics.
 
     `notes` gets the centres, the conics, and for each Gaussian in front its ln(alpha) and its weights at every pixel.
@@ -53,6 +65,8 @@ def render(rows, camera, background, near, deformations=None, degree=3, world_fr
         means, turn = carry(deformations, means)
         axes, scales, logits = turn @ axes, scales * deformations[:, 7:8].exp(), logits + deformations[:, 8]
         coefficients = torch.cat([coefficients[:, :1] + deformations[:, None, 9:12], coefficients[:, 1:]], 1)
+    if lives is not None:
+        means = means + (time - lives[:, :1]) * lives[:, 2:]
     pose = rows.new_tensor(camera.world_from_camera) if world_from_camera is None else world_from_camera
     local = (means - pose[:3, 3]) @ pose[:3, :3]
     focal, principal = rows.new_tensor([camera.fx, camera.fy]), rows.new_tensor([camera.cx, camera.cy])
@@ -64,6 +78,8 @@ def render(rows, camera, background, near, deformations=None, degree=3, world_fr
     spread = jacobian @ pose[:3, :3].T @ axes * scales[:, None]
     conics = (spread @ spread.mT + 0.3 * torch.eye(2)).inverse()
     log_opacities = torch.nn.functional.logsigmoid(logits)
+    if lives is not None:
+        log_opacities = log_opacities - ((time - lives[:, 0]) / lives[:, 1].exp()) ** 4 / 2
     if antialias:
         log_opacities = log_opacities + 0.5 * ((spread @ spread.mT).det() * conics.det()).log()
     directions = torch.nn.functional.normalize(means - pose[:3, 3])

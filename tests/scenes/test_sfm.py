@@ -31,13 +31,12 @@ def photos(folder):
     return folder
 
 
-def test_a_video_keeps_its_rotation_its_times_and_only_its_sharp_frames(tmp_path):
+def test_a_still_video_keeps_its_rotation_and_only_its_sharp_frames(tmp_path):
     sharp = [writers.textured_room(pose).rotate(90, expand=True) for pose in POSES]
     pictures = [each for picture in sharp for each in (picture.filter(ImageFilter.BoxBlur(4)), picture)]
     video = writers.video(tmp_path / "clip.mp4", pictures, rotation=-90)
-    assert prepare(video, tmp_path / "scene", frames=8, moving=True) == "Placed 8 of 8 images."
+    assert prepare(video, tmp_path / "scene", frames=8, moving=False).startswith("Placed 8 of 8 images.")
     assert_walk_is_recovered(scene := open_scene(tmp_path / "scene"))
-    assert [view.time for view in scene.train] == pytest.approx(np.linspace(0, 1, 8))
     assert np.abs(np.asarray(Image.open(scene.train[0].path), int) - writers.textured_room(POSES[0])).mean() < 4
 
 

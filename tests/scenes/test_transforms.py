@@ -112,7 +112,7 @@ def test_a_fisheye_is_straightened(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"camera_model": "EQUIRECTANGULAR"}, r"0.png is EQUIRECTANGULAR, which is not supported"),
+        ({"camera_model": "ORTHOPHOTO"}, r"0.png is ORTHOPHOTO, which is not supported"),
         ({"w": 64, "h": 64}, r"0.png is 96×64, not the shape of its calibration"),
         ({"test_filenames": ["images/9.png"]}, r"lists images/9.png"),
         ({"frames": [{}] * 200_001}, "more than the limit"),

@@ -1,6 +1,8 @@
 """Small captures with known cameras, written without the product's code. Each photo shows one white dot, at DOT."""
 
 import json
+from functools import cache
+from itertools import product
 from math import atan
 
 import av
@@ -120,12 +122,18 @@ def nerfies(folder, radial=0.3):
     return folder
 
 
-def video(path, pictures, rotation=0):
+def video(path, pictures, rotation=0, sound=None):
+    """At 30 frames a second, and with sound at 16,000 samples a second."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30, {"crf": "8", "g": "5"})
         stream.cctx.width, stream.cctx.height = pictures[0].size
         if rotation:
             stream.set_display_rotation(rotation)
+        if sound is not None:
+            track = container.add_stream("aac", 16_000, layout="mono")
+            samples = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
+            samples.sample_rate, samples.pts = 16_000, 0
+            container.mux([*track.encode(samples), *track.encode()])
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_image(picture)))
         container.mux(stream.encode())
@@ -142,16 +150,68 @@ def neural_3d_video(folder):
     return folder
 
 
-def textured_room(pose, size=(320, 240), focal=260):
-    """The inside of a cube, 12 wide, papered with noise."""
-    wall = ndimage.zoom(np.random.default_rng(0).random((3, 70, 70)) ** 2, (1, 8, 8), order=1)
-    columns, rows = np.meshgrid(np.arange(size[0]) + 0.5 - size[0] / 2, np.arange(size[1]) + 0.5 - size[1] / 2)
-    rays = np.stack([columns / focal, rows / focal, np.ones_like(rows)], -1) @ pose[:3, :3].T
-    points = pose[:3, 3] + rays * ((6 * np.sign(rays) - pose[:3, 3]) / rays).min(-1, keepdims=True)
+@cache
+def _wallpaper():
+    return ndimage.zoom(np.random.default_rng(0).random((3, 70, 70)) ** 2, (1, 8, 8), order=1)
+
+
+def room_along(eye, rays, ball=None):
+    """The inside of a cube, 12 wide, papered with noise; and perhaps a mottled red ball, 1.4 wide, at a place."""
+    points = eye + rays * ((6 * np.sign(rays) - eye) / rays).min(-1, keepdims=True)
     axis = np.abs(points).argmax(-1)
     u, v = (np.take_along_axis(points, (axis[..., None] + k) % 3, -1)[..., 0] for k in (1, 2))
-    grey = ndimage.map_coordinates(wall, [axis, (u + 6) * 46, (v + 6) * 46], order=1)
-    return Image.fromarray((255 * grey).astype(np.uint8)).convert("RGB")
+    colours = ndimage.map_coordinates(_wallpaper(), [axis, (u + 6) * 46, (v + 6) * 46], order=1)[..., None].repeat(3, -1)
+    if ball is not None:
+        rays = rays / np.linalg.norm(rays, axis=-1, keepdims=True)
+        along = rays @ (ball - eye)
+        inside = 0.7**2 - np.square(ball - eye).sum() + along**2
+        hit = (inside > 0) & (along > 0)
+        normals = eye + (along[hit] - np.sqrt(inside[hit]))[:, None] * rays[hit] - ball
+        colours[hit] = (0.75 + 0.25 * np.sin(11 * normals).prod(1, keepdims=True)) * (1, 0.1, 0.1)
+    return Image.fromarray((255 * colours).astype(np.uint8))
+
+
+def textured_room(pose, size=(320, 240), focal=260, ball=None):
+    columns, rows = np.meshgrid(np.arange(size[0]) + 0.5 - size[0] / 2, np.arange(size[1]) + 0.5 - size[1] / 2)
+    return room_along(pose[:3, 3], np.stack([columns / focal, rows / focal, np.ones_like(rows)], -1) @ pose[:3, :3].T, ball)
+
+
+def panorama_of_room(pose, width):
+    across, down = np.meshgrid(
+        (np.arange(width) + 0.5) / width * 2 * np.pi - np.pi, (np.arange(width // 2) + 0.5) / width * 2 * np.pi
+    )
+    rays = np.stack([np.sin(down) * np.sin(across), -np.cos(down), np.sin(down) * np.cos(across)], -1)
+    return room_along(pose[:3, 3], rays @ pose[:3, :3].T)
+
+
+def ball_at(time):
+    """It is thrown across the view of `room_poses`, from time 0 to 1."""
+    return np.array([1.3 + 2.4 * time, 3.7 - 2.4 * time, 0.4 + 4 * time * (1 - time)])
+
+
+def rig_with_ball(folder, instants=10, size=(96, 72), focal=78):
+    """In Panoptic's layout: nine cameras, of which the middle one is for testing."""
+    cameras = list(room_poses(9))
+    for split, chosen in (("train", [0, 1, 2, 3, 5, 6, 7, 8]), ("test", [4])):
+        names = [[f"{k}/{t:06}.png" for k in chosen] for t in range(instants)]
+        for t, k in product(range(instants), chosen):
+            (folder / f"ims/{k}").mkdir(parents=True, exist_ok=True)
+            large = textured_room(cameras[k], np.multiply(size, 2), 2 * focal, ball_at(t / (instants - 1)))
+            large.reduce(2).save(folder / f"ims/{k}/{t:06}.png")
+        lens = [[focal, 0, size[0] / 2], [0, focal, size[1] / 2], [0, 0, 1]]
+        poses = [np.linalg.inv(cameras[k]).tolist() for k in chosen]
+        content = {
+            "w": size[0],
+            "h": size[1],
+            "fn": names,
+            "k": [[lens] * len(chosen)] * instants,
+            "w2c": [poses] * instants,
+        }
+        (folder / f"{split}_meta.json").write_text(json.dumps(content))
+    walls = np.random.default_rng(0).uniform(-6, 6, (6000, 3))
+    walls[np.arange(6000), np.arange(6000) % 3] = 6
+    np.savez(folder / "init_pt_cld.npz", data=np.hstack([walls, np.full((6000, 4), 0.3)]))
+    return folder
 
 
 def room_poses(count):

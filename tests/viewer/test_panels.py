@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import av
@@ -15,9 +16,10 @@ from PIL import Image
 from hexsplat.core.crop import Crop
 from hexsplat.core.training.history import EVENTS
 from hexsplat.core.training.record import Record
+from hexsplat.core.training.session import Session
 from hexsplat.main import main
 from hexsplat.viewer.window import TABS
-from tests.samples import load_splats, random_splats, save_splats
+from tests.samples import STORED, load_splats, random_splats, save_splats
 from tests.viewer.screen import changed
 
 
@@ -282,3 +284,75 @@ def test_no_control_is_clipped_or_overlaps_another(open_window, moving_run, size
             assert dpg.get_text_size(text)[0] + scale * (34 if kind == "Combo" else 4) <= width or not text, (tab, text)
         if tab == "Tune":
             assert dpg.get_item_rect_size("setting steps")[0] > 100 * scale
+
+
+def test_editing(open_window, moving_run, tmp_path):
+    hand = open_window(run := shutil.copytree(moving_run, tmp_path / "run"))
+    state = hand.state
+    hand.click("Edit")
+    whole = hand.settled()
+    hand.pick("tool", "rectangle")
+    hand.drag("viewport", (0.05, 0.02), (0.95, 0.45))
+    hand.notice("Selected")
+    tinted = hand.settled()
+    assert changed(whole[:350], tinted[:350]) > 0.02 and changed(whole[500:], tinted[500:]) < 1e-3
+    hand.xdotool("key", "Delete")
+    hand.notice("Deleted")
+    assert changed(hand.settled()[:300], 255) < 1e-3
+    hand.xdotool("key", "ctrl+z")
+    hand.notice("Undid")
+    hand.xdotool("key", "Escape")
+    assert changed(hand.settled(), whole) < 1e-3
+    hand.click("redo edit")
+    hand.until(lambda: state.status.edits == 1)
+
+    hand.pick("tool", "sphere")
+    hand.click("select solid")
+    hand.notice("Selected")
+    hand.pick("tool", "orbit")
+    hand.click("three points")
+    for count, place in enumerate(((0.35, 0.78), (0.62, 0.8), (0.47, 0.88)), 1):
+        hand.click("viewport", *place)
+        hand.until(lambda count=count: len(state.selecting.floor or "...") == count)
+        time.sleep(0.4)  # or it would be a double click
+    assert hand.until(lambda: state.status.placement).up[2] > 0.95
+    hand.click("floaters")
+    hand.notice("that float")
+    hand.click("Export")
+    hand.until(lambda: "MB" in dpg.get_item_label("export .html"))
+    hand.click("export .hexsplat")
+    hand.click("accept")
+    hand.notice("Saved")
+    hand.close()
+    assert Session.of_saved(run).status().edits == 3
+    assert Session.of_saved(run / "model.hexsplat").model.contents(0).means[:, 2].quantile(0.99) < 0.5
+
+
+def test_judging(open_window, moving_run, tmp_path):
+    hand = open_window(moving_run)
+    state = hand.state
+    hand.click("Judge")
+    hand.click("score")
+    hand.until(lambda: dpg.is_item_visible("by time plot"))
+    scores = dpg.get_value("by view")[1]
+    hand.click("worst")
+    hand.until(lambda: hand.window.viewport.frame.psnr)
+    assert state.comparison == "error map" and hand.window.viewport.frame.psnr == pytest.approx(min(scores), abs=0.05)
+    hand.click("by time plot", 0.99, 0.4)
+    assert state.views[state.photo].time > 0.8
+    hand.xdotool("key", "Escape")
+
+    alone = hand.settled()
+    other = shutil.copytree(STORED / "hexsplat-2", tmp_path / "实验 ## 二")
+    hand.click("open beside")
+    assert "实验 #\u200a# 二/" in dpg.get_item_configuration("entries")["items"]
+    dpg.get_item_callback("entries")("entries", "实验 #\u200a# 二/")
+    assert dpg.get_value("path typed") == str(other)
+    hand.click("accept")
+    hand.until(lambda: state.status.beside)
+    both, middle = hand.settled(), state.size[0] // 2
+    assert (
+        changed(both[:, :middle], alone[:, :middle]) > 0.05 and changed(both[:, middle + 9 :], alone[:, middle + 9 :]) < 5e-3
+    )
+    hand.click("Train")
+    assert dpg.get_value("loss beside")[0][-1] == 200 and dpg.get_value("loss")[0][-1] == 600

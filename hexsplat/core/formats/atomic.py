@@ -2,13 +2,27 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import sleep
 from typing import BinaryIO
 
 from ..errors import UserError
+
+PATIENCE = (0.05, 0.2, 0.5, 1, 2, 4)  # seconds
+
+
+def move_over(source: Path, target: Path) -> None:
+    """Windows refuses while another process, such as a window that follows the run or a virus scanner, has either open."""
+    for wait in PATIENCE if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        sleep(wait)
+    source.replace(target)
 
 
 @contextmanager
@@ -20,7 +34,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        move_over(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 

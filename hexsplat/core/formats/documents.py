@@ -13,6 +13,13 @@ from ..camera import Array
 from ..errors import UserError
 
 
+def read_text(file: Path) -> str:
+    try:
+        return file.read_text("utf-8-sig")
+    except UnicodeError:
+        raise UserError(f"{file} is not UTF-8 text; save it as that.") from None
+
+
 def read_json(file: Path) -> Any:
     try:
         return json.loads(file.read_bytes())

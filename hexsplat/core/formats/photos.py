@@ -19,6 +19,7 @@ Pixels = NDArray[np.uint8]  # [H, W, 4]
 HEIF = (".heic", ".heif", ".hif")
 TIFF = (".tif", ".tiff")
 EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", *TIFF, ".bmp", ".avif", *HEIF)
+EXR = ".exr"  # which is not read
 UNREADABLE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError)  # for a missing, foreign or damaged file
 MOST_PIXELS = 210_000_000  # phones have sensors of 200 million
 STRIP = 1 << 21  # pixels converted at a time, so that a large photo is held only twice
@@ -51,6 +52,10 @@ def _floating_page(path: Path) -> Iterator[Any]:
         with TiffFile(file) as tiff:
             page = tiff.pages.first if tiff.pages else None
             yield page if page and page.dtype is not None and page.dtype.kind == "f" else None
+
+
+def refusal_of_exr(path: Path) -> UserError:
+    return UserError(f"{path} is an OpenEXR image, which is not read; convert the photos to PNG or TIFF, in sRGB.")
 
 
 def header_of(path: Path, turned: bool = False) -> tuple[int, int] | None:

@@ -67,6 +67,7 @@ def read_ply(path: Path) -> r.Stored:
                 f"{path} is of Spacetime Gaussians' full model, whose colours need its network; the lite one opens."
             )
         motion = r.Motion("spacetime", ply.columns("vertex", SPACETIME))
+        motion.own[:, -4:] = _quotients(motion.own[:, -4:], rows[:, r.QUATS])
         rows[:, r.FIRST] = (rows[:, r.FIRST] - 0.5) / Y0
     if opacity == "opacity_linear" or _marked_linear(ply, "opacit|alpha"):
         rows[:, r.LOGITS] = logit(rows[:, r.LOGITS].clip(0, 1))
@@ -83,6 +84,12 @@ def read_ply(path: Path) -> r.Stored:
             origin = middle
             rows[:, r.MEANS] = means - middle
     return r.Stored(rows, _mark_in(ply), origin, _staging_in(ply), motion)
+
+
+def _quotients(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """Of quaternions: q + t omega is (1 + t omega / q) q."""
+    axes = below[:, :1] * above[:, 1:] - above[:, :1] * below[:, 1:] - np.cross(above[:, 1:], below[:, 1:])
+    return np.column_stack([(above * below).sum(1), axes]) / np.square(below).sum(1, keepdims=True)
 
 
 def _staging_in(ply: Ply) -> Staging | None:

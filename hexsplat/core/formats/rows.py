@@ -44,7 +44,8 @@ class Motion:
 
     lives: the columns of `attributes.Life`.
     keyframes: four nodes that it follows, then their weights.
-    spacetime: Spacetime Gaussians' (Li et al. 2024) centre and log width in time, three orders of motion, and omega.
+    spacetime: Spacetime Gaussians' (Li et al. 2024) centre and log width in time, three orders of motion, and its
+    omega over the quaternion.
     """
 
     kind: str

@@ -30,7 +30,7 @@ def choose_device(name: str) -> torch.device:
 def obstacle() -> str:
     """Why this machine's NVIDIA card cannot be used, and what to do. Empty if it can, or if there is none."""
     if torch.cuda.is_available():
-        if torch.cuda.get_device_capability() >= OLDEST:
+        if torch.version.hip or torch.cuda.get_device_capability() >= OLDEST:
             return ""
         return f"the {torch.cuda.get_device_name()} is too old for Triton; use --device cpu, or a GeForce 16 or newer"
     if not shutil.which("nvidia-smi") or "CUDA_VISIBLE_DEVICES" in os.environ:  # the driver installs that program

@@ -175,4 +175,5 @@ class Living:
                 velocities = births.by_optical_flow(shot(index), map(shot, frames.beside(index)), places, points)
             sizes = births.CELL / 2 * depths / camera.fy
             born.append(births.newborn(points, colours, sizes, velocities, time, frames.interval, settings.sh_degree))
-        return torch.cat(born).to(table.values.device)
+        rows = torch.cat(born)
+        return rows[random.permutation(len(rows))].to(table.values.device)  # not all may find room

@@ -5,7 +5,6 @@ from torch import Tensor
 
 from ..formats.rows import Motion
 from ..kernels.formulas.layout import FADE, GROW, LANES, PIVOT, SHIFT, TURN
-from ..kernels.formulas.vectors import compose
 from .gaussians import Gaussians
 
 
@@ -33,14 +32,11 @@ class Keyframes:
 class Spacetime:
     def __init__(self, gaussians: Gaussians, motion: Motion) -> None:
         own = _on_device(gaussians, torch.from_numpy(motion.own))
-        self._centres, self._log_widths, self._orders, omega = own.split([1, 1, 9, 4], 1)
+        self._centres, self._log_widths, self._orders, self._turning = own.split([1, 1, 9, 4], 1)
         splats = gaussians.contents(0)
         self._rest = own.new_zeros(len(own), LANES)
         self._rest[: len(splats), PIVOT : PIVOT + 3] = splats.means
         self._logits = _on_device(gaussians, splats.logits[:, None])
-        quats = _on_device(gaussians, splats.quats)
-        inverses = quats * quats.new_tensor([1, -1, -1, -1]) / quats.square().sum(1, keepdim=True).clamp_min(1e-30)
-        self._turning = torch.stack(compose(omega.T, inverses.T), 1)  # q + age omega = (1 + age omega / q) q
 
     def deformations(self, time: float) -> Tensor:
         ages = time - self._centres

@@ -14,14 +14,15 @@ import numpy as np
 from ..camera import Array
 from ..errors import UserError
 from ..formats.names import with_plain_nans
-from .scene import Lens
+from .panoramas import panorama_lens
+from .scene import PANORAMA, Lens
 
 # By COLMAP's model number, with the count of parameters.
 MODELS = (
     ("SIMPLE_PINHOLE", 3), ("PINHOLE", 4), ("SIMPLE_RADIAL", 4), ("RADIAL", 5), ("OPENCV", 8), ("OPENCV_FISHEYE", 8),
     ("FULL_OPENCV", 12), ("FOV", 5), ("SIMPLE_RADIAL_FISHEYE", 4), ("RADIAL_FISHEYE", 5), ("THIN_PRISM_FISHEYE", 12),
     ("RAD_TAN_THIN_PRISM_FISHEYE", 16), ("SIMPLE_DIVISION", 4), ("DIVISION", 5), ("SIMPLE_FISHEYE", 3), ("FISHEYE", 4),
-    ("EUCM", 6),
+    ("EUCM", 6), (PANORAMA, 2),
 )  # fmt: skip
 CAMERA = 0  # the kind of sensor, which text files spell out
 KEYPOINT = np.dtype([("x", "<f8"), ("y", "<f8"), ("point", "<i8")])
@@ -50,19 +51,23 @@ class RigFrame(NamedTuple):
     shots: list[tuple[int, int]]  # each one's camera and number
 
 
+def _lens(model: str, width: int, height: int, parameters: tuple[float, ...]) -> Lens:
+    return panorama_lens(width, height) if model == PANORAMA else Lens(model, width, height, parameters)
+
+
 def read_cameras(model: Path) -> dict[int, Lens]:
     def binary(data: bytes, at: int) -> tuple[tuple[int, Lens], int]:
         number, kind, width, height = struct.unpack_from("<IiQQ", data, at)
         if not 0 <= kind < len(MODELS):
             raise ValueError(f"lens model number {kind} is not supported")
         name, count = MODELS[kind]
-        return (number, Lens(name, width, height, struct.unpack_from(f"<{count}d", data, at + 24))), at + 24 + 8 * count
+        return (number, _lens(name, width, height, struct.unpack_from(f"<{count}d", data, at + 24))), at + 24 + 8 * count
 
     def text(line: str, rest: Iterator[str]) -> tuple[int, Lens]:
         number, name, width, height, *parameters = line.split()
         if (name, len(parameters)) not in MODELS:
             raise ValueError(f"a {name} lens with {len(parameters)} parameters is not supported")
-        return int(number), Lens(name, int(width), int(height), tuple(map(float, parameters)))
+        return int(number), _lens(name, int(width), int(height), tuple(map(float, parameters)))
 
     return dict(_read(model / "cameras", binary, text))
 

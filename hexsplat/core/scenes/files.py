@@ -3,10 +3,28 @@
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from ..formats.photos import EXTENSIONS
+from ..errors import UserError
+from ..formats.photos import EXR, EXTENSIONS
+
+LITTER = (".db", ".ini")  # Windows' Thumbs.db and desktop.ini
+SNIFFED = 4096  # bytes
+DEEPEST = 3  # folders below a scene's in which a photo is looked for by its name
+
+
+def files_that_start(folder: Path, extension: str, pattern: bytes) -> list[Path]:
+    """Those with that near their start, in any encoding; cameras.EXTENSION first."""
+
+    def starts(file: Path) -> bool:
+        with suppress(OSError), file.open("rb") as opened:
+            return bool(re.search(pattern, opened.read(SNIFFED).replace(b"\0", b""), re.DOTALL | re.IGNORECASE))
+        return False
+
+    files = sorted(folder.glob(f"[!.]*.{extension}", case_sensitive=False), key=lambda file: (file.stem != "cameras", file))
+    return list(filter(starts, files))
 
 
 def plain(name: str) -> str:
@@ -25,7 +43,35 @@ def reduction_of(folder: Path) -> int:
 def fullest_folder(images: Path) -> Path:
     """The folder, or if it is missing or empty the least reduced of its copies, such as images_4."""
     candidates = [images, *sorted(images.parent.glob(f"{images.name}_[0-9]*/"), key=reduction_of)]
-    return next((folder for folder in candidates if any(folder.glob("[!.]*"))), images)
+    return next(
+        (folder for folder in candidates if any(path.suffix.lower() not in LITTER for path in folder.glob("[!.]*"))), images
+    )
+
+
+class Photos:
+    """The photos below a folder, for a tool that gives only their names, perhaps without extension."""
+
+    def __init__(self, folder: Path) -> None:
+        found = (path for depth in range(DEEPEST + 1) for path in sorted(folder.glob("[!.]*/" * depth + "[!.]*")))
+        self._names: dict[str, list[PurePosixPath]] = defaultdict(list)
+        for path in (path for path in found if path.suffix.lower() in (*EXTENSIONS, EXR)):
+            relative = PurePosixPath(path.relative_to(folder).as_posix())
+            if not any(word in plain(part) for part in relative.parent.parts for word in ("mask", "depth", "segmentation")):
+                self._names[plain(path.stem)].append(relative)
+
+    def name_of(self, label: str) -> str:
+        """Its path from that folder, or the label if there is none."""
+        wanted = PurePosixPath(label.replace("\\", "/"))
+        found = self._names.get(plain(wanted.name)) or self._names.get(plain(wanted.stem), [])
+        found = [path for path in found if path.parent.name == wanted.parent.name != ""] or found
+        found = [path for path in found if plain(path.name) == plain(wanted.name)] or found
+        least = min((reduction_of(Path(path.parent)) for path in found), default=1)
+        found = [
+            path for path in found if plain(path.parts[0]).startswith("images") and reduction_of(Path(path.parent)) == least
+        ] or found
+        if len({path.parent for path in found}) > 1:
+            raise UserError(f"The photo {label} may be {found[0]} or {found[-1]}; give the photos names of their own.")
+        return str(found[0]) if found else label
 
 
 class Finder:

@@ -5,6 +5,7 @@ which says nothing.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image
@@ -25,9 +26,10 @@ def decode_each(views: dict[int, View], factor: int) -> Iterator[tuple[int, Pixe
     """Of one image, or of frames of one video. None is for a file that is damaged or ends early."""
     wanted = {view.frame: index for index, view in views.items() if view.frame is not None}
     if not wanted:
+        read = lru_cache(1)(read_photo)  # a panorama has six views
         for index, view in views.items():
-            pixels = read_photo(view.path, view.turned)
-            yield index, None if pixels is None else develop(view, pixels, factor)
+            pixels = read(view.path, view.turned)
+            yield index, None if pixels is None else develop(view, pixels.copy() if len(views) > 1 else pixels, factor)
         return
     first = next(iter(views.values()))
     for number, frame in video_frames(first.path, min(wanted)):

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from dataclasses import astuple
 from functools import cache, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,8 @@ from scipy import ndimage
 from ..camera import Array
 from ..errors import UserError
 from ..formats.photos import Pixels
-from .scene import Lens
+from .panoramas import face_of, sources_of
+from .scene import PANORAMA, Lens
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -39,6 +41,8 @@ def _worker() -> Any:
 
 def _ask(lens: Lens, nodes: int) -> tuple[list[float], Array]:
     """See `lens_worker`."""
+    if not find_spec("pycolmap"):
+        raise UserError(f"A {lens.model} lens is undistorted by pycolmap, which is not installed; use undistorted photos.")
     length = 8 * (6 + 2 * nodes**2)
     answer = b""
     with _asking:
@@ -64,6 +68,8 @@ def _pinhole(lens: Lens) -> list[float]:
 
 def pinhole_of(lens: Lens, path: Path | None = None) -> tuple[float, float, float, float, int, int]:
     """fx, fy, cx, cy, width and height of the widest pinhole picture that the lens fills."""
+    if lens.model == PANORAMA:
+        return face_of(lens)
     if not np.isfinite(_pinhole(lens)).all():
         raise UserError(f"The {lens.model} lens of {path} cannot be undistorted.")
     fx, fy, cx, cy, width, height = _pinhole(lens)
@@ -95,12 +101,15 @@ def undistort(pixels: Pixels, lens: Lens, factor: int = 1) -> Pixels:
 
     width, height = pinhole_of(lens)[4:]
     columns, rows = ((2 * torch.arange(side // factor) + 1) * factor / side - 1 for side in (width, height))
-    nodes = torch.from_numpy(_sources(lens) / factor).permute(2, 0, 1)[None]
     result = torch.empty(len(rows), len(columns), 4, dtype=torch.uint8)
     each = max(STRIP // len(columns), 1)
     for strip, out in zip(rows.split(each), result.split(each), strict=True):
         places = torch.stack(torch.meshgrid(columns, strip, indexing="xy"), -1)
-        sources = torch.nn.functional.grid_sample(nodes, places[None], align_corners=True)[0].permute(1, 2, 0)
+        if lens.model == PANORAMA:  # no grid could follow its seam and its poles
+            sources = torch.from_numpy(sources_of(lens, places.numpy()) / factor)
+        else:
+            nodes = torch.from_numpy(_sources(lens) / factor).permute(2, 0, 1)[None]
+            sources = torch.nn.functional.grid_sample(nodes, places[None], align_corners=True)[0].permute(1, 2, 0)
         _resample(torch.from_numpy(pixels), sources, out)
     return result.numpy()
 

@@ -11,8 +11,8 @@ from .files import images_in
 from .images import decode
 from .lenses import share_kept
 from .masks import without_masks
-from .scene import Lens, Scene, View, listing
-from .views import view_of
+from .scene import PANORAMA, Lens, Scene, View, listing
+from .views import NETWORK_PATCHES, view_of
 
 STRAY_GAP = 5  # times as far from the middle as the next camera, and as the points
 MOST_STRAY = 0.1  # of the cameras; more are a second group
@@ -20,7 +20,6 @@ FEWEST_POINTS = 20  # fewer have no say in a run
 FEWEST_SEEN = 0.01  # of the points
 FARTHEST_POINTS, SMALLEST_CLOUD = 10, 0.01  # times the distance to where the cameras converge
 OFF_CENTRE = 0.1  # of a side; no lens has its principal point so far out
-NETWORK_PATCHES = (14, 16)  # a network's input is a whole number of these
 
 
 def repaired(scene: Scene) -> Scene:
@@ -35,7 +34,7 @@ def _sampled[Item](items: list[Item], most: int) -> list[Item]:
 
 def with_unplaced_noted(scene: Scene) -> Scene:
     """A solver leaves out the photos that it could not place. The scene still has its missing views."""
-    if scene.format not in ("colmap", "nerfstudio"):
+    if scene.format not in ("colmap", "nerfstudio", "metashape", "realityscan", "opensfm"):
         return scene
     folders = {view.path.parent for view in scene.views}
     if scene.format == "colmap":  # a rig has a folder for each camera, and one may have been left out whole
@@ -160,7 +159,7 @@ def _disagreement(views: list[View], points: Array) -> float | None:
 
 def _note_cut(scene: Scene) -> Scene:
     """A pinhole picture cannot hold all that a fisheye sees."""
-    view = next((view for view in scene.views if view.lens), None)
+    view = next((view for view in scene.views if view.lens and view.lens.model != PANORAMA), None)
     if not view or not view.lens or ((share := share_kept(view.lens)) > 0.85 and "FISHEYE" not in view.lens.model):
         return scene
     angle = degrees(2 * atan(view.camera.width / 2 / view.camera.fx))

@@ -14,6 +14,7 @@ from ..errors import UserError
 
 SPLITS = ("train", "val", "test")
 MOST_VIEWS = 200_000
+PANORAMA = "EQUIRECTANGULAR"
 ONE_FOCAL_LENGTH = ("SIMPLE_", "RADIAL")  # prefixes of the lens models whose parameters start f, cx, cy
 
 

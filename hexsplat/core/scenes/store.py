@@ -60,8 +60,7 @@ class Store:
         for file, length in others.items():
             if excess <= 0 or size > space:
                 break
-            file.unlink(missing_ok=True)
-            excess -= length
+            excess -= length * _deleted(file)
         return space
 
     def write(self, file: Path, pixels: Pixels) -> None:
@@ -71,14 +70,23 @@ class Store:
                 partial.write(pixels.data)
                 partial.flush()
                 os.fsync(partial.fileno())
-            with suppress(FileNotFoundError):  # the store was cleared meanwhile
+            with suppress(FileNotFoundError, PermissionError):  # the store was cleared, or another has mapped the same bytes
                 Path(partial.name).replace(file)
+            _deleted(Path(partial.name))
         except OSError as error:
             raise UserError(f"Photos cannot be stored in {self.folder} ({sentence_of(error).rstrip('.')}).") from None
 
     def clear(self) -> None:
         for file in self.contents():
-            file.unlink(missing_ok=True)
+            _deleted(file)
+
+
+def _deleted(file: Path) -> bool:
+    """Windows keeps a file that a process has mapped."""
+    with suppress(PermissionError):
+        file.unlink(missing_ok=True)
+        return True
+    return False
 
 
 def _stamp(path: Path | None) -> tuple[str, int, int] | None:

@@ -16,13 +16,14 @@ from ..errors import UserError
 from ..formats.documents import read_json, reading
 from ..formats.ply_tables import read_cloud
 from .files import reduction_of
-from .scene import SPLITS, DepthMap, Lens, Scene, View, instants
+from .panoramas import panorama_lens
+from .scene import PANORAMA, SPLITS, DepthMap, Lens, Scene, View, instants
 from .views import Views, check_count, radial_lens
 
 PERSPECTIVE = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL")
 SOLVER_KEYS = ("colmap_im_id", "applied_transform", "sharpness", "aabb_scale")  # nerfstudio's and instant-ngp's converters'
 MILLIMETRE = 1e-3
-OTHER_LENSES = ("latlong", "equirectangular", "orthographic", "ftheta_p0")
+OTHER_LENSES = ("equirectangular", "orthographic", "ftheta_p0")
 
 
 def detect(folder: Path) -> bool:
@@ -115,6 +116,8 @@ def _lens(fields: dict[str, Any], path: Path, width: int, height: int) -> Lens:
     reduction = 1 if path.parent.name.casefold() == named else reduction_of(path.parent)  # only a reduced copy was found
     wide = float(fields.get("w", width * reduction))
     high = float(fields.get("h", height * reduction))
+    if fields.get("latlong") or fields.get("camera_model") == PANORAMA:
+        return panorama_lens(round(wide), round(high))
     fx, fy = _focal(fields, "x", wide), _focal(fields, "y", high)
     if fx is None and fy is None:
         raise KeyError("camera_angle_x or fl_x")
@@ -125,8 +128,6 @@ def _lens(fields: dict[str, Any], path: Path, width: int, height: int) -> Lens:
     model = next((key for key in OTHER_LENSES if fields.get(key)), None) or fields.get("camera_model", "OPENCV")
     if model == "OPENCV_FISHEYE" or fields.get("is_fisheye"):
         return Lens("OPENCV_FISHEYE", round(wide), round(high), (*intrinsics, k1, k2, k3, k4))
-    if model not in PERSPECTIVE or k4:
-        raise UserError(
-            f"The lens of {path} is {'perspective with a k4' if model in PERSPECTIVE else model}, which is not supported."
-        )
-    return radial_lens(wide, high, intrinsics, k1, k2, p1, p2, k3)
+    if model not in PERSPECTIVE:
+        raise UserError(f"The lens of {path} is {model}, which is not supported.")
+    return radial_lens(wide, high, intrinsics, k1, k2, p1, p2, k3, k4)

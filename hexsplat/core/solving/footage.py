@@ -1,5 +1,6 @@
 """Telling what kind of footage a path is, and plain photos as upright sRGB images that a solver can read."""
 
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from ..scenes.masks import Masks, read_mask, without_masks
 
 Report = Callable[[float], None]  # may raise, to cancel
 JPEG = {"quality": 97, "subsampling": 0}
+SEARCHED = 1 << 21  # bytes
 LENS_TAGS = (ExifTags.Base.FocalLength, ExifTags.Base.FocalLengthIn35mmFilm, ExifTags.Base.LensModel)
 
 
@@ -24,6 +26,7 @@ LENS_TAGS = (ExifTags.Base.FocalLength, ExifTags.Base.FocalLengthIn35mmFilm, Exi
 class Still:
     name: str  # in the scene's `images`
     lens: str = ""  # equal for images that can share a calibration
+    panorama: bool = False
     masked: bool = False  # it has NAME.png in the scene's `masks`
 
 
@@ -53,6 +56,16 @@ def videos_in(path: Path) -> list[Path]:
     )
 
 
+def is_panorama(path: Path, size: tuple[int, int]) -> bool:
+    """Twice as wide as high, and marked as 360° cameras mark their photos and videos, at one end of the file."""
+    if size[0] != 2 * size[1]:
+        return False
+    with path.open("rb") as file:
+        ends = file.read(SEARCHED)
+        file.seek(max(path.stat().st_size - SEARCHED, 0))
+        return bool(re.search(rb"(?i:equirectangular)|sv3d.{0,400}equi", ends + file.read(), re.DOTALL))
+
+
 def stills_of_photos(folder: Path, photos: list[Path], scene: Path, report: Report) -> Iterator[Still]:
     """All that can be read, with their masks."""
     masks = Masks(folder, Finder())
@@ -68,7 +81,7 @@ def stills_of_photos(folder: Path, photos: list[Path], scene: Path, report: Repo
         if mask := masks.of(photo):
             _copy_mask(mask, photo, size, orientation, scene / "masks" / f"{name}.png")
         lens = [header_of(copy), exif.get(ExifTags.Base.Model), *map(exif.get_ifd(ExifTags.IFD.Exif).get, LENS_TAGS)]
-        yield Still(name, lens=repr(lens), masked=bool(mask))
+        yield Still(name, lens=repr(lens), panorama=is_panorama(photo, size), masked=bool(mask))
 
 
 def _exif_of(photo: Path) -> tuple[int, Image.Exif]:

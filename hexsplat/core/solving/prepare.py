@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import UserError
 from ..formats.atomic import scratch_folder
+from ..formats.photos import EXR, refusal_of_exr
 from . import sfm
 from .clips import Choices
 from .footage import Report, is_video, photos_in, stills_of_photos, videos_in
@@ -47,6 +48,8 @@ def prepare(source: Path | str, out: Path | str, report: Report = lambda share: 
 
 def _check(source: Path, out: Path, choices: Choices, photos: list[Path], videos: list[Path]) -> None:
     if not (photos or videos):
+        if exr := next(source.glob(f"*{EXR}", case_sensitive=False), None):
+            raise refusal_of_exr(exr)
         raise UserError(
             f"{source} is neither a video nor a folder of photos or videos."
             if source.exists()

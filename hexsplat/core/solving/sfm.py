@@ -7,6 +7,7 @@ import tempfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,15 @@ from .models import MODEL
 HEARTBEAT = 0.2  # seconds between reports
 
 
+def has_solver() -> bool:
+    """pycolmap is not built for every platform."""
+    return bool(find_spec("pycolmap"))
+
+
 def _run(job: dict[str, Any], folder: Path, report: Report) -> None:
     """In a temporary folder, which the worker removes if this process is killed."""
+    if not has_solver():
+        raise UserError("Matching photos needs pycolmap, which is not installed; find the cameras with COLMAP itself.")
     command = [sys.executable, "-P", str(Path(__file__).with_name("sfm_worker.py"))]
     share = [0.0]
     with (folder / "errors").open("w+", errors="replace") as errors:
@@ -62,6 +70,7 @@ def reconstruct(stills: list[Still], work: Path, report: Report, in_order: bool 
         "task": "reconstruct",
         "lenses": _by_lens(stills),
         "masked": [still.name for still in stills if still.masked],
+        "panoramas": [still.name for still in stills if still.panorama],
         "in_order": in_order,
         "sift": {"peak_threshold": 0.004},  # compression flattens faint texture
     }

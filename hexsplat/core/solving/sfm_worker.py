@@ -41,6 +41,7 @@ def extract(job: dict[str, Any], until: float) -> int:
     for names in job["lenses"]:
         # Pixels are square. Given two focal lengths, the solver sometimes settles on a stretched world.
         model = "RADIAL" if len(names) >= MANY else "SIMPLE_RADIAL"
+        model = "EQUIRECTANGULAR" if names[0] in job.get("panoramas", ()) else model
         camera = -1  # a new one
         for (_, has_mask), numbered in groupby(enumerate(names), lambda each: (each[0] // BATCH, each[1] in masked)):
             batch = [name for _, name in numbered]

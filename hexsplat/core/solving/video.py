@@ -12,11 +12,12 @@ from ..errors import UserError
 from ..scenes.scene import Lens
 from . import odometry, sfm
 from .clips import MOVING_SIDE, STILL_SIDE, Choices, Clip, size_note, thinned, trimmed
-from .footage import JPEG, Report, Still
+from .footage import JPEG, Report, Still, is_panorama
 from .models import MODEL, Placed, write_model, write_times
 from .tracks import SIDE, tracks_in
 
 STILL_FRAMES = 150
+PANORAMA_SIDE = 5760
 MOST_TRACKED = 3600  # frames
 MOST_LOST = 0.1  # share of the frames without tracks above which the cameras are found by matching features
 ENOUGH_PLACED = 0.9  # by that matching, or else the tracks are used after all
@@ -27,6 +28,8 @@ def prepare_video(path: Path, work: Path, report: Report, choices: Choices) -> l
     """Into `work/scene`. Returns what the user is to be told."""
     clip = Clip.of(path)
     part = trimmed(clip.seconds, choices, path)
+    if is_panorama(path, clip.size):
+        return _prepare_panoramas(clip, part, work, report, choices)
     followed = part[:: -(-len(part) // MOST_TRACKED)]
     sharpness: list[float] = []
     shapes: list[tuple[int, int]] = []
@@ -61,7 +64,7 @@ def prepare_video(path: Path, work: Path, report: Report, choices: Choices) -> l
     points = solved.bundle.positions(solved.still)
     angle = _angle_travelled(solved.bundle.eyes, points)
     tracked = solved.lost <= MOST_LOST * len(followed)
-    if not tracked or (not moves and angle > LITTLE_TRAVEL):
+    if not tracked or (not moves and angle > LITTLE_TRAVEL and sfm.has_solver()):
         placed = sfm.reconstruct(
             [Still(name) for name in names], work, lambda share: report(0.6 + 0.4 * share), in_order=True
         )
@@ -85,6 +88,23 @@ def prepare_video(path: Path, work: Path, report: Report, choices: Choices) -> l
         scene, [Placed(name, pose, lens) for name, pose in zip(names, poses, strict=True)], points, colours[solved.still]
     )
     return [f"Placed {len(names)} of {len(names)} images.", *notes, _freedom(angle)]
+
+
+def _prepare_panoramas(clip: Clip, part: np.ndarray, work: Path, report: Report, choices: Choices) -> list[str]:
+    """By matching features, since corners are followed only through a pinhole."""
+    numbers = thinned(part, clip.seconds, choices.frames or STILL_FRAMES)
+    stills = [Still(f"{place:05}.jpg", panorama=True) for place in range(len(numbers))]
+    for place, frame in enumerate(clip.frames(numbers)):
+        report(0.2 * place / len(numbers))
+        clip.picture(frame, choices.size or PANORAMA_SIDE).save(work / "scene" / "images" / stills[place].name, **JPEG)  # type: ignore[arg-type]
+    if (placed := sfm.reconstruct(stills, work, lambda share: report(0.2 + 0.8 * share), in_order=True)) < 3:
+        raise UserError(f"No cameras were found for {clip.path}: its frames need texture, and a camera that travels.")
+    if choices.moving:
+        write_times(
+            work / "scene", {still.name: clip.seconds[number] for still, number in zip(stills, numbers, strict=True)}
+        )
+    kind = "moving, as asked" if choices.moving else "still (--moving overrules that)"
+    return [f"Placed {placed} of {len(stills)} images.", f"It is a 360° video, taken to be {kind}."]
 
 
 def _decision(moves: bool, ours: bool) -> str:

@@ -24,6 +24,7 @@ FAINT = 0.05  # opacity below which a prune that the user asks for removes a Gau
 JUDGED_OVER = 3  # passes through the views between two prunes by contribution, so that what few of them show can stay
 SPARE = 1.5  # slots for each Gaussian in a table that has just grown, on a GPU
 SHORTEST_ROUND = 25  # steps; fewer say little about where Gaussians are missing
+FIRST_SHARE, ALWAYS = 0.1, 0.02  # of the way to the cap, with lives; and of the count, that a round may add in any case
 SPLIT_ATTRIBUTES = ("means", "log_scales")  # what `density.split` changes
 
 
@@ -60,7 +61,14 @@ class Densifier:
         judging = clock.step // span > self._round_step // span
         above = density.threshold(settings, pixels, clock.step / clock.progress)
         thresholds = replace(settings, densify_above=above, prune_cover=judging * settings.prune_cover / pixels)
-        table = self.densified(table, clock, thresholds, births() if births else None)
+        born = None
+        if table.life:  # or the cap would be reached while the photos are small, and leave nothing for their detail
+            allowed = max(
+                int(settings.cap * min(clock.progress / settings.densify_until + FIRST_SHARE, 1) ** 2), table.count
+            )
+            thresholds = replace(thresholds, max_gaussians=min(allowed + int(ALWAYS * table.count), settings.cap))
+            born = births() if births else None
+        table = self.densified(table, clock, thresholds, born)
         if (resets := clock.periods(settings.reset_every)) <= self._resets:
             return table, ["densify"]
         self._resets = resets
@@ -81,7 +89,7 @@ class Densifier:
         lives = table.lives()
         largest = settings.prune_size * self._scale if thresholds and self._resets else inf
         kept = density.survivors(splats, statistics, settings, largest, clock.step - self._round_step, lives)
-        born = table.values.new_empty(0, table.values.shape[1]) if born is None else born[: settings.cap - len(kept)]
+        born = table.values.new_empty(0, table.values.shape[1]) if born is None else born[: (settings.cap - len(kept)) // 2]
         settings = replace(settings, max_gaussians=settings.cap - len(born))
         parents = density.parents(splats, statistics, kept, settings, forced=not thresholds)
         large = splats.log_scales[parents].amax(1).exp() > settings.split_above * self._scale

@@ -14,7 +14,7 @@ from ..scenes.frames import Frames
 from ..scenes.scene import Scene
 from ..schedule import Clock
 from ..settings import Settings
-from ..solving.sfm import triangulate
+from ..solving.sfm import has_solver, triangulate
 from .density import spatial_order
 from .splats import Splats
 
@@ -30,7 +30,12 @@ def with_points(
     scene: Scene, extent: Extent, settings: Settings, frames: Frames, among: list[int], report: Callable[[float], None]
 ) -> tuple[Scene, Extent]:
     """If a real capture has no points, those that its photos `among` agree on, and the extent that they show."""
-    if len(scene.points) >= FEWEST_POINTS or not settings.triangulate or frames.has_transparency or len(among) < 3:
+    if (
+        len(scene.points) >= FEWEST_POINTS
+        or not (settings.triangulate and has_solver())
+        or frames.has_transparency
+        or len(among) < 3
+    ):
         return scene, extent
     factor = max(frames.cameras[0].width, frames.cameras[0].height) // TRIANGULATED_SIDE
     shots = (frames.shot(index, factor) for index in frames.readable(among[:: -(-len(among) // TRIANGULATED_VIEWS)]))

@@ -58,6 +58,19 @@ class Engine:
         """Save what is open and replace it. If the source cannot be opened, what is open stays."""
         self._send(partial(self._replace, source))
 
+    def open_beside(self, source: Source | None) -> None:
+        """A run or a splat file to compare with, or nothing."""
+
+        def command() -> None:
+            if source:
+                self._announce(f"Opening {source.path.name}")
+                self._session.beside = self._opened(replace(source, device=self._session.source.device).saved())
+            else:
+                self._session.beside = None
+            self._changed("")
+
+        self._send(command)
+
     def train(self, training: bool) -> None:
         self._send(partial(self._set_training, training))
 

@@ -37,6 +37,7 @@ class Request:
     mask: bool = False  # also send the emptiness mask
     trails: bool = False  # also send the paths of some Gaussians
     background: Triple | None = None  # in place of the model's own
+    wipe: float | None = None  # the share of the width, from the left, that shows what is open beside the model
     selection: bool = False  # tint what is selected
     photo: View | None = None  # also send its photo; the camera must be its own, at the training size
     guides: NDArray[np.float32] | None = None  # lines that the window will draw over the frame
@@ -80,10 +81,12 @@ class Status:
     record: Record | None = None  # None for a splat file
     scene: Scene | None = None  # only its cameras, for a run whose scene has gone
     folder: Path | None = None  # the run's
+    background: Triple = (0.0, 0.0, 0.0)
     has_motion: bool = False  # its Gaussians can be followed through time
     edits: int = 0  # that are in force
     undone: int = 0
     placement: Placement | None = None  # if it has been levelled
+    beside: "Status | None" = None  # of a second run or file
     training: bool = False
     stop_at: int | None = None
     history: History = field(default_factory=History)

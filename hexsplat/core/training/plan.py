@@ -8,7 +8,7 @@ from typing import Any, Self
 from ..errors import UserError
 from ..extent import Extent
 from ..formats.splat_files import splat_files_at
-from ..scenes import layout_of, open_scene
+from ..scenes import ARCHIVES, layout_of, open_scene, scene_around
 from ..scenes.scene import Scene, instants, is_rig, videos_of
 from ..settings import DEVICES, Settings
 from ..solving.footage import is_video, photos_in, videos_in
@@ -54,7 +54,7 @@ class Plan:
                 pixels = prod(found.train[0].size) // settings.downscale**2
                 fitting = settings.for_lives(len(found.train), len(times), len(videos), pixels)
                 settings = replace(settings, **{name: each for name, each in fitting.items() if name not in chosen})
-            record = Record(str(path.resolve()), settings, extent, times, bool(found.test), duration=found.seconds)
+            record = Record(str(found.folder.resolve()), settings, extent, times, bool(found.test), duration=found.seconds)
             plan = cls(found, record, Roster.of(found), None, folder, device)
         if plan.out and plan.out != plan.source:
             if is_run(plan.out):
@@ -82,7 +82,9 @@ class Source:
         path = self.path
         if is_run(path):
             return "run"
-        if path.is_dir() and layout_of(path):
+        if path.suffix.lower() in ARCHIVES and path.is_file():
+            return "scene"
+        if (around := scene_around(path)).is_dir() and layout_of(around):
             return "scene"
         if is_video(path):
             return "footage"

@@ -51,7 +51,7 @@ class Presenter:
         elif pacer.moving(now):
             return False
         else:
-            scale = pacer.affordable if training and renderer.model.by_rays and not request.photo else 1.0
+            scale = pacer.affordable if training and renderer.by_rays and not request.photo else 1.0
             sharp = self._scale >= (scale if scale == 1 else NEARLY * scale)
             if sharp and not (self._outdated and (not training or pacer.refresh_due(now))):
                 return False
@@ -60,7 +60,7 @@ class Presenter:
 
     def _draw_quickly(self, renderer: Renderer, request: Request) -> None:
         scale = self._pacer.scale
-        if not renderer.model.by_rays:
+        if not renderer.by_rays:
             scale = max(scale, COARSEST_SPLATS)
         elif not self.warm:
             scale = FIRST_RAYS
@@ -70,7 +70,7 @@ class Presenter:
             self.warm = True
         start = perf_counter()
         picture = renderer.picture(request, camera, draft=scale < 1)
-        self._shown = picture.clone() if renderer.model.by_rays else None
+        self._shown = picture.clone() if renderer.by_rays else None
         self._scale = scale
         self._deliver(renderer.frame(request, picture))
         self._pacer.drew(now := perf_counter(), now - start, scale)
@@ -83,14 +83,14 @@ class Presenter:
         self._scale = scale
         pixels = round(request.camera.width * request.camera.height * self._pacer.scale**2)
         for picture in renderer.bands(request, request.camera.scaled(scale), self._shown, pixels):
-            if renderer.model.by_rays:
+            if renderer.by_rays:
                 self._shown = picture
                 if perf_counter() - shown_at > SHOW_EVERY:
                     self._deliver(renderer.frame(request, picture))
                     shown_at = perf_counter()
                 yield
         self._deliver(renderer.frame(request, picture))
-        if renderer.model.by_rays:
+        if renderer.by_rays:
             self._pacer.drew(now := perf_counter(), now - start, scale)
         else:
             self._pacer.spent(now := perf_counter(), now - start)

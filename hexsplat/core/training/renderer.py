@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..camera import Array, Camera
+from ..extent import triple
 from ..hexplane.emptiness import occupied_cells
 from ..kernels import Kernels
 from ..memory import download
@@ -39,6 +41,7 @@ class Renderer:
         self.model = model
         self.background = background
         self._downscale = downscale
+        self.beside: Renderer | None = None
         self._photo: tuple[View, Tensor] | None = None
 
     @property
@@ -67,6 +70,21 @@ class Renderer:
 
     def picture(self, request: Request, camera: Camera, draft: bool = False) -> Picture:
         """Its memory is reused by the next picture or step."""
+        if not self.beside or not (edge := round((request.wipe or 0) * camera.width)):
+            return self._picture(request, camera, draft)
+        offset = np.subtract(self.model.extent.origin, self.beside.model.extent.origin)
+        crop = request.crop and replace(request.crop, centre=triple(offset + request.crop.centre))
+        theirs = replace(request, crop=crop, background=request.background or self.background)
+        sides = [self.beside._picture(theirs, camera.moved(offset).cut(0, 0, edge, camera.height), draft)]
+        if edge < camera.width:
+            sides.append(self._picture(request, camera.cut(edge, 0, camera.width - edge, camera.height), draft))
+        return Picture(*(torch.cat(parts, -1) for parts in zip(*(vars(side).values() for side in sides), strict=True)))
+
+    @property
+    def by_rays(self) -> bool:
+        return self.model.by_rays or bool(self.beside and self.beside.by_rays)
+
+    def _picture(self, request: Request, camera: Camera, draft: bool) -> Picture:
         model = self.model
         time = request.time
         look = request.look
@@ -101,7 +119,7 @@ class Renderer:
 
     def bands(self, request: Request, camera: Camera, rough: Picture | None = None, pixels: int = BAND) -> Iterator[Picture]:
         """The picture as it is filled in, over an enlarged `rough` one. The last is whole."""
-        if not self.model.by_rays:
+        if not self.by_rays:
             yield self.picture(request, camera)
             return
         under = rough.planes if rough else torch.zeros(5, 1, 1, device=self._kernels.device)
@@ -149,5 +167,5 @@ class Renderer:
 
     def surface(self, request: Request, x: float, y: float) -> Array | None:
         """The point of the scene that is drawn at a pixel."""
-        picture = self.picture(request, request.camera.cut(int(x), int(y), 1, 1))
+        picture = self._picture(request, request.camera.cut(int(x), int(y), 1, 1), False)
         return request.camera.unproject(x, y, picture.depth.item()) if picture.alpha.item() > 0.3 else None

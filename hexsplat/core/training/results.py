@@ -25,7 +25,7 @@ def draw_each(session: Session, requests: Sequence[Request], take: Callable[[Fra
     for done, request in enumerate(requests):
         renderer = session.renderer
         for picture in renderer.bands(request, request.camera):  # noqa: B007 - the last one is whole
-            if renderer.model.by_rays:
+            if renderer.by_rays:
                 yield done / len(requests)
         take(renderer.frame(request, picture))
         yield (done + 1) / len(requests)

@@ -24,6 +24,7 @@ from torch import Tensor
 
 from ..distributed import ProcessGroup
 from ..errors import UserError
+from ..formats.atomic import move_over
 from ..kernels import Kernels
 from ..methods import Method, restore
 from .history import History
@@ -125,8 +126,8 @@ class RunFolder:
             with partial.open("r+b") as written:
                 os.fsync(written.fileno())
             with suppress(FileNotFoundError):
-                file.replace(self.path / PREVIOUS_FILE)
-            partial.replace(file)
+                move_over(file, self.path / PREVIOUS_FILE)
+            move_over(partial, file)
         except (SafetensorError, OSError) as error:
             raise UserError(
                 f"The run could not be saved in {self.path} ({getattr(error, 'strerror', None) or error})."

@@ -60,6 +60,7 @@ class Session:
         self._stamp = 0
         self._folder: RunFolder | None = None  # of a run that is being edited and not trained
         self._unsaved = False
+        self.beside: Session | None = None  # a second run or file, to compare it with
         self._from_video = is_video(source.path)
         kind = source.kind()
         if kind == "run":
@@ -115,7 +116,7 @@ class Session:
         """Read the run again if another process has saved it since."""
         if changed := bool(self._record and not (self.trainer or self._unsaved) and self._saved_at() != self._stamp):
             self._read_run()
-        return changed
+        return bool(self.beside and self.beside.follow()) or changed
 
     def training(self) -> Trainer:
         """The trainer, which a run gets when it is first needed."""
@@ -207,6 +208,7 @@ class Session:
             background = BACKGROUNDS[self.record.settings.background if self.record else "black"]
             background = self._staging.background if self._staging else background
             self._renderer = Renderer(self.kernels, self.model, background, self.downscale)
+        self._renderer.beside = self.beside.renderer if self.beside else None
         return self._renderer
 
     def scene(self) -> Scene | None:
@@ -248,10 +250,12 @@ class Session:
             record=record,
             scene=trainer.scene if trainer else self._scene,
             folder=trainer.folder.path if trainer else self.source.path if record else None,
+            background=self.renderer.background,
             has_motion=bool(self.renderer.moving),
             edits=self._edits.count,
             undone=self._edits.undone,
             placement=self.placement,
+            beside=self.beside.status() if self.beside else None,
             history=trainer.history if trainer else self._history,
         )
 

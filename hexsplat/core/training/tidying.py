@@ -1,6 +1,7 @@
 """The edits that need a session's cameras or photos. Long work is a generator of the share done."""
 
 from collections.abc import Generator
+from dataclasses import replace
 
 from ..editing import cleaning, editor
 from ..editing.survey import survey
@@ -27,4 +28,4 @@ def level(session: Session) -> str:
     """From the cameras and the floor, at the scale that it has."""
     found = editor.found_placement(session.editable(0))
     scale = session.placement.scale if session.placement else 1.0
-    return session.edit(lambda model: editor.level(model, type(found)(found.up, found.origin, scale)))
+    return session.edit(lambda model: editor.level(model, replace(found, scale=scale)))

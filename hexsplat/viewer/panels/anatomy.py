@@ -31,6 +31,8 @@ class AnatomyPanel:
         self.axis = "Z"
         self.place = 0.5
         self._sliced: object = None
+        ui.every_frame(lambda: self._planes.catch_up())
+        ui.every_frame(lambda: self._slice.catch_up())
         ui.every_frame(self._ask)
         with ui.shown(lambda: self.anatomy and self.anatomy.planes):
             dpg.add_text("THE SIX PLANES", color=FAINT)

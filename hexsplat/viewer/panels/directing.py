@@ -33,7 +33,8 @@ def add_keyframe(state: State) -> None:
 
 
 def finished_path(state: State) -> CameraPath:
-    return replace(state.director.path, crop=state.crop if state.cropping else None)
+    path = state.director.path
+    return replace(path, crop=state.crop) if state.cropping else replace(path, crop=None, background=None)
 
 
 def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
@@ -50,7 +51,8 @@ def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
         state.notices.append(Notice(f"Loaded {path.count:,} frames from {file}."))
 
     def save(file: Path) -> None:
-        write_path(file, finished_path(state).moved(origin()))
+        path = finished_path(state)
+        write_path(file, replace(path, background=path.background or state.status.background).moved(origin()))
         state.notices.append(Notice(f"Saved {file}."))
 
     def orbit() -> None:

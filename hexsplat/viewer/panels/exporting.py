@@ -1,6 +1,5 @@
 """The Export tab. The work is the command line's own, run in pieces by the engine."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -11,15 +10,15 @@ from typing import Any
 import dearpygui.dearpygui as dpg
 
 from hexsplat.core.camera import check_size
-from hexsplat.core.errors import UserError
 from hexsplat.core.formats.pictures import write_png
-from hexsplat.core.training.messages import NUMBERED_PICTURES, NUMBERED_SPLATS, Frame, Notice
+from hexsplat.core.training.messages import NUMBERED_PICTURES, Frame, Notice
 
 from ..dialogs import Dialogs
 from ..state import State
 from ..style import FAINT
 from ..widgets import Widgets
 from .directing import finished_path, size_of
+from .model_exports import ModelExports
 
 
 def _results() -> Any:
@@ -34,7 +33,6 @@ class Exports:
         self.size: tuple[int, int] | None = None  # of screenshots; None is the viewport's
         self.transparent = False
         self.overlays = True
-        self.frames: int | None = None  # None is the number of instants
 
     def _start(self, label: str, done: str, name: str, *arguments: Any) -> None:
         """Run a function of `hexsplat.core.training.results`."""
@@ -50,7 +48,7 @@ class Exports:
             return f"Saved {file}."
 
         if request := state.request(self.size, self.overlays):
-            request = replace(request, transparent=self.transparent)
+            request = replace(request, transparent=self.transparent, selection=False)
             self._start(
                 "The screenshot", "", "draw_each", [request], lambda frame: state.compositor.run(partial(save, frame))
             )
@@ -72,22 +70,12 @@ class Exports:
             check_size(*size or state.size)
             self.size = size
 
-        def set_frames(frames: int) -> None:
-            if frames < 1:
-                raise UserError("There must be at least one frame.")
-            self.frames = frames
-
-        def frames() -> int:
-            return self.frames or len(state.playhead.instants)
-
-        def splats(name: str, amount: Callable[[], float], out: Path) -> None:
-            self._start("Exporting", f"Saved {out}.", name, out, amount(), state.crop if state.cropping else None, True)
-
         def curves(file: Path) -> None:
             state.status.history.write_csv(file, "gaussians" if state.status.gaussians else "skipped")
             state.notices.append(Notice(f"Saved {file}."))
 
-        dpg.add_text("SCREENSHOT", color=FAINT)
+        ModelExports(state, ui, self._dialogs)
+        ui.heading("Screenshot")
         with ui.labelled("Size", "In pixels; empty for the viewport's own"):
             ui.field(
                 "shot size",
@@ -120,31 +108,6 @@ class Exports:
             ui.button("video", "Video…", "H.264, at the size and rate set in the Path tab", self.ask_for_video)
             ui.button("pictures", "Pictures…", "00000.png, 00001.png… in a folder", partial(self.ask_for_video, "pictures"))
 
-        ui.heading("The model")
-        one = partial(
-            save_as, "Export the model at this time", "model.ply", partial(splats, "export", lambda: state.playhead.time)
-        )
-        ui.button(
-            "export",
-            lambda: "Splats…" if state.status.gaussians else "Coloured points as PLY…",
-            "At the present time, as .ply, .compressed.ply, .splat or .spz",
-            one,
-        )
-        with ui.shown(lambda: state.playhead.moves):
-            with ui.labelled("Frames", "How many files, evenly spaced from time 0 to 1"):
-                ui.field("frame count", lambda: str(frames()), set_frames, int)
-
-            def many() -> None:
-                size = _results().frames_size
-                title = "Export a folder of frames"
-                save_as(title, "frames", partial(splats, "export_frames", frames), f"{NUMBERED_SPLATS}.*")
-                crop = state.crop if state.cropping else None
-                count = frames()
-                self._dialogs.retitle(
-                    state.engine.call(lambda session: f"{title}: about {size(session, count, crop) / 1e6:,.1f} MB")
-                )
-
-            ui.button("export frames", "A folder of PLY frames…", "frame_00000.ply…, which SuperSplat and Brush play", many)
         with ui.shown(lambda: state.status.record):
             ui.heading("The curves")
             ui.button(

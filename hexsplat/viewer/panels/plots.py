@@ -10,9 +10,11 @@ from hexsplat.core.training.history import EVENTS, LOSS, MEMORY, SECONDS, STEP, 
 from hexsplat.core.training.record import Record
 
 from ..state import State
-from ..style import FAINT
+from ..style import FAINT, OTHER
 from ..widgets import Widgets
 
+NO_HISTORY = History()
+EMPTY_LIMITS = ((0, 1), (0.01, 1))  # of a plain axis and a logarithmic one, before there are any points
 MOST_POINTS = 300  # about a plot's width; drawing time grows with them
 
 
@@ -59,13 +61,16 @@ class Plot:
         with dpg.group(horizontal=True):
             dpg.add_text(tag=f"{tag} title", color=FAINT)
             dpg.add_text(tag=f"{tag} value")
+            dpg.add_text(tag=f"{tag} beside value", color=OTHER)
         with dpg.plot(tag=f"{tag} plot", width=-1, no_menus=True, no_inputs=True, no_title=True):
             dpg.add_plot_axis(dpg.mvXAxis, auto_fit=True)
             with dpg.plot_axis(
                 dpg.mvYAxis, tag=f"{tag} axis", scale=dpg.mvPlotScale_Log10 if tag == "loss" else dpg.mvPlotScale_Linear
             ):
                 dpg.bind_item_theme(dpg.add_inf_line_series([], tag=f"{tag} events"), "event lines")
+                dpg.bind_item_theme(dpg.add_line_series([], [], tag=f"{tag} beside"), "other curve")
                 dpg.add_line_series([], [], tag=tag)
+        dpg.set_axis_limits(f"{tag} axis", *EMPTY_LIMITS[tag == "loss"])
         with dpg.tooltip(f"{tag} title", delay=0.5):
             dpg.add_text(tag=f"{tag} story")
         ui.every_frame(self._update)
@@ -76,24 +81,33 @@ class Plot:
         history = self._state.status.history
         record = self._state.status.record
         dpg.configure_item(f"{tag} plot", height=self._height())
-        if not record or self._shown == (shown := (history, *map(len, vars(history).values()))):
+        beside = self._state.status.beside
+        histories = {tag: history, f"{tag} beside": beside.history if beside else NO_HISTORY}
+        shown = [(each, *map(len, vars(each).values())) for each in histories.values()]
+        if not record or self._shown == shown:
             return
         self._shown = shown
-        points = curve.points(history)
         events = history.events[-200:]
-        points = points[np.isfinite(points[:, 1]) & ((points[:, 1] > 0) | (tag != "loss"))]
         dpg.set_value(f"{tag} title", curve.title(record))
-        dpg.set_value(f"{tag} value", curve.form(points[-1, 1]) if len(points) else "")
-        if len(points):
-            starts = np.arange(0, len(points), len(points) // MOST_POINTS + 1)
-            points = np.add.reduceat(points, starts) / np.diff(starts, append=len(points))[:, None]
-            low = points[:, 1].min()
-            high = points[:, 1].max()
+        values = np.concatenate([self._draw(name, curve, each) for name, each in histories.items()])
+        limits = EMPTY_LIMITS[tag == "loss"]
+        if len(values):
+            low = values.min()
+            high = values.max()
             margin = 0.08 * (high - low) or 0.1 * abs(high) or 1
-            dpg.set_axis_limits(
-                f"{tag} axis", *((0.8 * low, 1.25 * high) if tag == "loss" else (low - margin, high + margin))
-            )
-        dpg.set_value(tag, points.T.tolist())
+            limits = (0.8 * low, 1.25 * high) if tag == "loss" else (low - margin, high + margin)
+        dpg.set_axis_limits(f"{tag} axis", *limits)
         dpg.set_value(f"{tag} events", [[step for step, _ in events]])
         story = (f"step {step:,.0f}: {EVENTS[int(event)]}" for step, event in events[-12:])
         dpg.set_value(f"{tag} story", "\n".join(story) or "Events will be marked as upright lines.")
+
+    def _draw(self, series: str, curve: Curve, history: History) -> np.ndarray:
+        """Gives the values that are drawn."""
+        points = curve.points(history)
+        points = points[np.isfinite(points[:, 1]) & ((points[:, 1] > 0) | (self._tag != "loss"))]
+        dpg.set_value(f"{series} value", curve.form(points[-1, 1]) if len(points) else "")
+        if len(points):
+            starts = np.arange(0, len(points), len(points) // MOST_POINTS + 1)
+            points = np.add.reduceat(points, starts) / np.diff(starts, append=len(points))[:, None]
+        dpg.set_value(series, points.T.tolist())
+        return points[:, 1]

@@ -10,7 +10,7 @@ from hexsplat.core.training.messages import Status
 
 from ..dialogs import Dialogs
 from ..state import State
-from ..style import FAINT
+from ..style import FAINT, OTHER
 from ..widgets import Widgets
 from .plots import CURVES, Plot
 
@@ -111,6 +111,9 @@ def build(state: State, ui: Widgets, dialogs: Dialogs) -> None:
             )
         with dpg.theme(tag="event lines"), dpg.theme_component(dpg.mvAll):
             dpg.add_theme_color(dpg.mvPlotCol_Line, (255, 170, 60, 90), category=dpg.mvThemeCat_Plots)
+
+        with dpg.theme(tag="other curve"), dpg.theme_component(dpg.mvAll):
+            dpg.add_theme_color(dpg.mvPlotCol_Line, OTHER, category=dpg.mvThemeCat_Plots)
 
         def height() -> int:
             """All five if there is space; else three, with the others a scroll away."""

@@ -22,11 +22,7 @@ UPS = {
 
 
 def looks(state: State) -> tuple[str, ...]:
-    return LOOKS[: 3 if not state.status.gaussians else 6 if _moves(state) else 5]
-
-
-def _moves(state: State) -> bool:
-    return bool(state.status.record and state.status.record.settings.method == "hexsplat")
+    return LOOKS[: 3 if not state.status.gaussians else 6 if state.status.has_motion else 5]
 
 
 def build(state: State, ui: Widgets, frame: Callable[[], Frame | None]) -> None:
@@ -35,7 +31,7 @@ def build(state: State, ui: Widgets, frame: Callable[[], Frame | None]) -> None:
     applies: dict[str, Callable[[], object]] = {
         "cameras": lambda: state.views,
         "points": lambda: state.status.scene and len(state.status.scene.points),
-        "trails": partial(_moves, state),
+        "trails": lambda: state.status.has_motion,
     }
     for names in (("mask", "grid", "bounds", "path"), tuple(applies)):
         with dpg.group(horizontal=True):

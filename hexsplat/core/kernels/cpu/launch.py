@@ -35,7 +35,7 @@ numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 
 # Numba's cache does not notice a change in a callee's file.
 _sources = sorted(path for folder in ("cpu", "formulas") for path in Path(__file__).parents[1].glob(f"{folder}/*.py"))
-_sources.append(Path(__file__).parents[2] / "attributes.py")
+_sources += (Path(__file__).parents[2] / name for name in ("attributes.py", "harmonics.py"))
 _EDITION = hashlib.sha256(b"".join(map(Path.read_bytes, _sources))).hexdigest()[:12]
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
+import torch
 import triton
 import triton.language as tl
 
@@ -55,7 +56,7 @@ def packed(*arguments: Any) -> tuple[Any, ...]:
 
 
 LANES = constant(formulas.layout.LANES)
-WARP = constant(32)
+WARP = constant(64 if torch.version.hip else 32)  # AMD's wavefronts are twice as wide
 
 
 @triton.jit
