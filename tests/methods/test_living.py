@@ -66,13 +66,13 @@ def test_moving_psnr_pools_the_pixels_that_differ_from_the_cameras_median(rig_ru
 
 def test_it_is_continued_with_its_lives_and_densified_by_hand(rig_run, cpu, tmp_path):
     before = Session.of_saved(rig_run)
-    with Trainer(Plan.of(rig_run, tmp_path, steps=910), cpu) as trainer:
+    with Trainer(Plan.of(rig_run, tmp_path, steps=1100), cpu) as trainer:
         assert torch.equal(trainer.model.gaussians.table.values, before.model.gaussians.table.values)
         trainer.act("densify")
         trainer.train()
     after = Session.of_saved(tmp_path)
     assert after.model.moving().sum() > before.model.moving().sum()
-    assert evaluate(after)["psnr"] > evaluate(before)["psnr"] - 3
+    assert evaluate(after)["psnr"] > evaluate(before)["psnr"] - 1
 
 
 def test_the_kind_of_motion_the_length_and_the_cap_follow_the_capture(rig_run):

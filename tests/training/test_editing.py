@@ -12,12 +12,14 @@ from hexsplat.core.editing import editor
 from hexsplat.core.editing.regions import Solid, Stroke
 from hexsplat.core.errors import UserError
 from hexsplat.core.kernels.formulas.layout import LANES
+from hexsplat.core.methods.deformed import Deformed
 from hexsplat.core.methods.gaussians import Gaussians
 from hexsplat.core.placement import Placement
 from hexsplat.core.settings import Settings
 from hexsplat.core.training import tidying
 from hexsplat.core.training.messages import Request
 from hexsplat.core.training.plan import Plan
+from hexsplat.core.training.renderer import Renderer
 from hexsplat.core.training.results import evaluate, export
 from hexsplat.core.training.session import Session
 from hexsplat.core.training.trainer import Trainer
@@ -82,17 +84,20 @@ def test_deleted_gaussians_are_not_drawn_and_edits_are_undone_and_redone(kernels
     assert shows(right | ~above) and editor.redo(model) == "There is no edit to redo."
 
 
-def test_a_selection_is_tinted_only_when_asked_and_follows_its_gaussians(moving_run):
-    session = Session.of_saved(moving_run)
-    session.edit(partial(editor.select, region=Solid(Crop((-0.74, -0.18, -0.45), (0.45, 0.45, 0.33))), time=0), keep=False)
+def test_a_selection_is_tinted_only_when_asked_and_follows_its_gaussians(cpu):
+    class Sliding:
+        def deformations(self, time):
+            return torch.tensor([2.0 * time] + [0] * 15).repeat(128, 1)
+
+    model = Deformed(Gaussians.of(cpu, EXTENT, Settings(), random_splats(100, size=0.03)), Sliding())
+    editor.select(model, Solid(Crop((-0.5, 0, 0), (0.6, 9, 9))), 0)
+    renderer = Renderer(cpu, model, (0, 0, 0))
 
     def tinted(time):
-        plain, marked = (
-            session.renderer.picture(Request(FRONT, time, selection=each), FRONT).planes for each in (False, True)
-        )
+        plain, marked = (renderer.picture(Request(FRONT, time, selection=each), FRONT).planes for each in (False, True))
         return ((plain - marked).abs().amax(0) > 0.1).nonzero()[:, 1].float().mean()
 
-    assert tinted(0) < 30 and tinted(1) > 50  # the ball
+    assert tinted(0) < 32 and tinted(0.5) > 48
 
 
 def test_edits_are_saved_survive_training_and_are_still_undone_after_it(moving_run, cpu, tmp_path):

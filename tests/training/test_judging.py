@@ -1,5 +1,8 @@
 import json
 import os
+import warnings
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -20,7 +23,8 @@ def package(tmp_path_factory):
     """The lpips package's own network on a random VGG, and a folder with that VGG as the hub has it."""
     lpips = pytest.importorskip("lpips") if not os.environ.get("CI") else __import__("lpips")
     torch.manual_seed(0)
-    network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False).eval()
+    with patch("torch.load", partial(torch.load, weights_only=False)), warnings.catch_warnings(action="ignore"):
+        network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False).eval()
     folder = tmp_path_factory.mktemp("vgg")
     save_file(
         {f"features.{name.partition('.')[2]}": each for name, each in network.net.state_dict().items()}, folder / ours.FILE
@@ -65,7 +69,7 @@ def test_depths_are_rendered_exactly_and_alpha_as_grey(run, moving_run):
     picture = session.model.draw(view.camera.reduced(5), view.time, (1, 1, 1))
     np.testing.assert_array_equal(Image.open("depth/00002.tiff"), picture.depth)
     assert np.abs(np.asarray(Image.open("alpha/00002.png"))[..., 0] / 255 - picture.alpha.numpy()).max() < 0.003
-    assert 4 < np.median(picture.depth[picture.alpha > 0.9]) < 4.8
+    assert np.median(picture.depth[picture.alpha > 0.9]) == pytest.approx(np.linalg.norm(view.camera.eye), abs=0.5)
     assert "into a folder" in run("render", moving_run, "--show", "depth", "--out", "a.mp4", fails=True)
 
 

@@ -12,12 +12,21 @@ from .editor import Editable, found_placement
 from .survey import Survey
 
 NOTHING = 0.02  # pixels
-HARMFUL = 0.04
+HARMFUL, GRAVE = 0.02, 0.12
+CHANCE = 0.15  # the harm that one pixel may show by chance
+MUDDLING = 0.003  # share of the pixels that gravely harmful ones make up, above which those behind them are misjudged
+PASSES = 4
 FEW_VIEWS = 0.05  # of all
 NEIGHBOURS = 8
 APART = 4.0  # how much farther from its neighbours a stray Gaussian is than those are from theirs, and than it is wide
 SUBJECT_CAMERAS, MOST_CAMERAS = 0.8, 60  # share of the cameras that have the subject in their picture
 SUBJECT_RADIUS, ABOVE_FLOOR = 0.6, 0.012  # scene scales
+
+
+def gravest(survey: Survey) -> Tensor | None:
+    """Those without which the rest must be surveyed again, if there are any."""
+    grave = survey.harm > GRAVE + CHANCE * survey.pixels.rsqrt()
+    return grave if survey.share[grave].sum() > MUDDLING else None
 
 
 def floaters(model: Editable, survey: Survey | None) -> Tensor:
@@ -30,7 +39,11 @@ def floaters(model: Editable, survey: Survey | None) -> Tensor:
     if not survey:
         return invisible & ~model.moving() | _strays(model)
     seldom = survey.showing < max(FEW_VIEWS * survey.views, 3)
-    return (survey.greatest < NOTHING) | (survey.harm > HARMFUL) | (seldom & _strays(model) & ~model.moving())
+    return (
+        (survey.greatest < NOTHING)
+        | (survey.harm > HARMFUL + CHANCE * survey.pixels.rsqrt())
+        | (seldom & _strays(model) & ~model.moving())
+    )
 
 
 def _strays(model: Editable) -> Tensor:

@@ -51,7 +51,7 @@ class Stroke:
             for centre in self.path:
                 canvas.circle(centre, self.radius, 1)
         else:
-            canvas.polygon(2 * self.outline(), 1)
+            canvas.polygon([*self.outline(), self.path[0]], 1)
         mask = np.array(covered)
         mask[-2:] = mask[:, -2:] = False  # where everything beyond the picture is looked up
 

@@ -10,12 +10,13 @@ from torch import Tensor
 
 from ..camera import Camera
 from ..kernels import loss_terms
-from ..kernels.formulas.layout import CONTRIBUTION, HARMONICS, LANES, LOGIT, STATISTICS
+from ..kernels.formulas.layout import CONTRIBUTION, DELETED, EDITS, HARMONICS, LANES, LOGIT, MARKS, STATISTICS
 from ..kernels.jobs import GradientTable, Outputs
 from ..scenes.frames import Frames
 from ..scenes.scene import View, instants
 from ..splats.picture import Colour
 from ..splats.rasterizer import raster_of
+from ..splats.splats import table_of
 from .editor import Editable
 
 SIDE = 640  # pixels along the longer side, at least, at which views are drawn
@@ -31,6 +32,8 @@ class Survey:
 
     greatest: Tensor  # the most pixels that it makes up of any view
     showing: Tensor  # views that it is noticed in
+    share: Tensor  # of all the photos' pixels
+    pixels: Tensor  # that it makes up of them all
     harm: Tensor  # by how much, from 0 to 1, the pixels that it makes up would come nearer to the photos without it
     views: int
 
@@ -43,9 +46,17 @@ def spread_over(views: list[View], brief: bool) -> list[View]:
 
 
 def survey(
-    model: Editable, views: list[View], downscale: int, background: Colour, photos: bool = False
+    model: Editable,
+    views: list[View],
+    downscale: int,
+    background: Colour,
+    photos: bool = False,
+    hidden: Tensor | None = None,
 ) -> Generator[float, None, Survey]:
-    """Yields the share done. Without `photos`, no harm is found. Pixels are those of the training size."""
+    """Yields the share done. Without `photos`, no harm is found. Pixels are those of the training size.
+
+    The `hidden` Gaussians are left out, like the deleted ones.
+    """
     gaussians = model.gaussians
     kernels = gaussians.kernels
     table = gaussians.table
@@ -53,12 +64,16 @@ def survey(
     statistics = table.values.new_zeros(len(table.values), STATISTICS, LANES)
     d_table = table.values.new_zeros(len(table.values), table.values.shape[1] if table.life else HARMONICS + 3, LANES)
     greatest, showing, weight, gradient = table.values.new_zeros(4, len(table.values), LANES)
+    size = views[0].camera.width * views[0].camera.height / downscale**2
+    absent = ~gaussians.shown() if hidden is None else ~gaussians.shown() | hidden
+    marks = table_of(
+        torch.nn.functional.pad(absent[:, None].float(), (DELETED, MARKS - DELETED - 1, 0, table.slots - table.count))
+    )
     for done, (view, camera, photo) in enumerate(_shots(views, downscale, kernels.device, photos), 1):
         deformations = model.deformations(view.time)
         look = kernels.floats(gaussians.view(camera, view.time, background))
-        image, raster = raster_of(
-            kernels, table.values, look, (3, camera.height, camera.width), deformations, marks=table.marks
-        )
+        look[EDITS] = 1
+        image, raster = raster_of(kernels, table.values, look, (3, camera.height, camera.width), deformations, marks=marks)
         if photo is None:
             d_image = image.new_zeros(image.shape)
         else:
@@ -75,8 +90,8 @@ def survey(
             d_table[:, LOGIT] = 0
         yield done / len(views)
     harm = gradient * (1 + table.values[:, LOGIT].clamp(max=60).exp()) / weight.clamp_min(1e-30)
-    greatest, showing, harm = (each.flatten()[: table.count] for each in (greatest, showing, harm))
-    return Survey(greatest, showing, harm, len(views))
+    greatest, showing, weight, harm = (each.flatten()[: table.count] for each in (greatest, showing, weight, harm))
+    return Survey(greatest, showing, weight / max(len(views), 1), weight * size, harm, len(views))
 
 
 def _shots(

@@ -23,12 +23,13 @@ MOST_SHARED = 1 << 28  # numbers in an array that has no row for each splat
 RGB_FROM_OPPONENTS = np.array([[2, 2, 2], [6**0.5, 0, -(6**0.5)], [2**0.5, -(8**0.5), 2**0.5]], np.float32) / 12**0.5
 
 # Steps, for the splats that show most. Lengths are in pixels at the scene's scale.
-POSITION, LOG_SCALE, ROTATION, OPACITY, FIRST, HIGHER = 0.09, 0.04, 1 / 110, 1 / 96, 0.02, 0.035
-BIRTH, LOG_DURATION = 0.1, 0.05  # the first in instants
+POSITION, LOG_SCALE, ROTATION, OPACITY, FIRST, HIGHER = 0.16, 0.09, 1 / 50, 1 / 40, 0.03, 0.025
+BIRTH, LOG_DURATION = 0.25, 0.1  # the first in instants
 TURN, GROW, FADE, TINT = 0.005, 0.03, 0.1, 0.03
 MOTION = 2.5  # times those, for the coefficients of keyframes: most are zero, so few errors add up
-WEIGHT = 1 / 63
+WEIGHT = 1 / 15
 COARSER_UNDER = (3.0, 0.75)  # pixels that a splat contributes at most; under each, its steps are doubled
+HIGHER_COARSER_UNDER = (300, 40, 8, 1.5)  # the same for the higher harmonics
 USUAL_FOCAL = 1200.0
 
 
@@ -78,12 +79,16 @@ def _coded(stored: r.Stored, staging: Staging) -> Iterator[tuple[str, Coded]]:
     opponents = (rows[:, r.FIRST.start :].reshape(len(rows), (rows.shape[1] - 11) // 3, 3) @ RGB_FROM_OPPONENTS.T).reshape(
         len(rows), rows.shape[1] - 11
     )
+    fineness = np.clip(2 * (groups == 0).sum() / max(len(rows), 1), 0.3, 1)  # where few have harmonics, they cost little
     yield "means", Coded(rows[:, r.MEANS], POSITION * pixel, np.minimum(coarse, 2), delta=True)
     yield "log_scales", Coded(r.without_slivers(rows[:, r.LOG_SCALES]).clip(log(0.02 * pixel)), LOG_SCALE, coarse)
     yield "rotations", Coded(r.rotation_vectors(r.unit_quats(rows)), ROTATION, coarse)
     yield "root_opacities", Coded(np.sqrt(expit(rows[:, r.LOGITS])), OPACITY)
     yield "colours", Coded(opponents[:, :3], FIRST, coarse, delta=True)
-    yield "harmonics", Coded(opponents[:, 3:], HIGHER, coarse)
+    yield (
+        "harmonics",
+        Coded(opponents[:, 3:], HIGHER * fineness, 2 ** sum(shown[order, None] < limit for limit in HIGHER_COARSER_UNDER)),
+    )
     if not motion:
         return
     own = motion.own[order]

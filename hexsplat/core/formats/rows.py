@@ -157,9 +157,14 @@ def transformed(rows: Rows, turn: np.ndarray, scale: float = 1.0, shift: np.ndar
     result = rows.copy()
     result[:, MEANS] = rows[:, MEANS] @ (scale * turn.T) + shift
     result[:, LOG_SCALES] += np.log(scale)
-    x, y, z, w = Rotation.from_matrix(turn * np.sign(np.linalg.det(turn))).as_quat()
-    product = np.array([[w, x, y, z], [-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]], np.float32)
-    result[:, QUATS] = rows[:, QUATS] @ product.round(7)
+    proper = turn * np.sign(np.linalg.det(turn))
+    if np.count_nonzero(turn) == 3 and turn.diagonal().all():  # as other tools do, its own axes are reversed too
+        result[:, QUATS] *= np.append(1, proper.diagonal())
+    else:
+        x, y, z, w = Rotation.from_matrix(proper).as_quat()
+        result[:, QUATS] = rows[:, QUATS] @ np.array(
+            [[w, x, y, z], [-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]], np.float32
+        )
     if count := (rows.shape[1] - HIGHER.start) // 3:
         directions = Rotation.random(64, rng=0).apply((0, 0, 1))
         after, before = (np.column_stack(basis(each.T))[:, :count] for each in (directions, directions @ turn))

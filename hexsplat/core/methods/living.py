@@ -9,6 +9,7 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from ..attributes import COLUMNS, LASTING
 from ..camera import Array, Camera
 from ..crop import Crop
 from ..extent import Extent
@@ -29,6 +30,7 @@ from .gaussians import MASK_TIMES, Gaussians
 # Instants that a duration is kept above, so that no time between two of them is empty. Several cameras would otherwise each
 # get Gaussians of their own.
 SHORTEST_ALONE, SHORTEST_IN_A_RIG = 1.3, 2.0
+WIDEST = 0.04  # scene scales, of a brief Gaussian; a wider one would make the background flicker
 CHECK_EVERY = 25  # steps
 BIRTHS_FROM = 0.05  # fraction of the run; before it the error says nothing of what moves
 LOOKS = 0.12  # views searched for births, for each step
@@ -143,6 +145,8 @@ class Living:
             table = self.gaussians.table
             shortest = SHORTEST_IN_A_RIG if frames.from_fixed_cameras else SHORTEST_ALONE
             table.values[:, table.life + LOG_DURATION].clamp_(min=log(shortest * frames.interval))
+            brief = table.values[:, table.life + LOG_DURATION, None] < LASTING
+            table.values[:, COLUMNS["log_scales"]].clamp_(max=torch.where(brief, log(WIDEST * self.extent.scale), torch.inf))
         born = partial(self._born, frames, clock) if clock.progress > BIRTHS_FROM else None
         return self.gaussians.maintain(frames, clock, born)
 
@@ -165,7 +169,11 @@ class Living:
             camera, photo, time = shot(index)
             view = self.gaussians.view(camera, time, BACKGROUNDS[settings.background])
             picture = draw_table(table.kernels, table.values, camera, view)  # with what has been deleted
-            places, depths, colours = births.wrong_places(picture, stepper.as_trained(frames, index, photo), random)
+            changed = None
+            if frames.from_fixed_cameras:
+                other = frames.shot(int(random.choice(frames.videos[frames.video_of[index]])), factor)[1]
+                changed = (photo[..., :3].float() - other[..., :3]).abs_().mean(2) / 255
+            places, depths, colours = births.wrong_places(picture, stepper.as_trained(frames, index, photo), random, changed)
             if not len(places):
                 continue
             points = births.points_at(camera, places, depths)

@@ -21,7 +21,7 @@ PANORAMA_SIDE = 5760
 MOST_TRACKED = 3600  # frames
 MOST_LOST = 0.1  # share of the frames without tracks above which the cameras are found by matching features
 ENOUGH_PLACED = 0.9  # by that matching, or else the tracks are used after all
-LITTLE_TRAVEL = 3.0  # degrees round what is shown; matching finds no cameras in less
+NO_TRAVEL, LITTLE_TRAVEL = 2.0, 3.0  # degrees round what is shown; matching finds no cameras in less than the second
 
 
 def prepare_video(path: Path, work: Path, report: Report, choices: Choices) -> list[str]:
@@ -125,6 +125,6 @@ def _angle_travelled(eyes: np.ndarray, points: np.ndarray) -> float:
 
 
 def _freedom(angle: float) -> str:
-    if angle < 1:
+    if angle < NO_TRAVEL:
         return "The camera stayed in one place, so depths are unknown: the view can be turned, but hardly moved."
     return f"The camera went {angle:.0f}° round what it shows, and the view can be moved about that far."

@@ -40,10 +40,16 @@ def newborn(
     return torch.cat([splats.rows(), lives.rows()], 1).float()
 
 
-def wrong_places(picture: Picture, photo: Tensor, random: np.random.Generator) -> tuple[Array, Array, Array]:
-    """Pixel coordinates [N, 2], depths and colours, of cells in which the picture is far from the opaque photo."""
+def wrong_places(
+    picture: Picture, photo: Tensor, random: np.random.Generator, changed: Tensor | None = None
+) -> tuple[Array, Array, Array]:
+    """Pixel coordinates [N, 2], depths and colours, of cells in which the picture is far from the opaque photo.
+
+    If it is known by how much each pixel has `changed`, no more of its error counts, since the rest is the background's.
+    """
     wanted = photo.permute(2, 0, 1) / 255
     error = (picture.colour - wanted[:3]).abs_().mean(0) * (heeded(photo) & (photo[..., 3] == 255))
+    error = error if changed is None else error.minimum(changed)
     planes = torch.cat([error[None], picture.alpha[None], picture.weighted_depth[None], wanted[:3]])
     cells = torch.nn.functional.avg_pool2d(planes, CELL, ceil_mode=True).cpu().numpy().astype(float)
     rows, columns = np.nonzero((cells[0] > WRONG) & (cells[1] > 0.1))

@@ -22,7 +22,8 @@ DEPTHS, FINER = 40, 8  # tried along a ray; then round the best of those
 LIKE = 0.15  # sum of differences in red, green and blue at which two colours are half alike
 AGAINST = 1.5  # what a camera that sees its background there counts against a point; one that agrees counts 1 for it
 AGREEING = 0.2  # share of the cameras that see a point by which those for it must prevail
-NEIGHBOURS, ROUNDS = 48, 4  # that share a velocity, and of matching one instant to the next
+NEIGHBOURS, ROUNDS = 48, 8  # that share a velocity, and of matching one instant to the next
+OVERSHOOT = 1.7  # the closest point is never as far off as the right one
 COLOUR_WEIGHT = 0.15  # scene scales from black to white, in that matching
 
 
@@ -136,6 +137,6 @@ def with_velocities(instants: list[Seeds], scale: float) -> list[Seeds]:
                 elapsed = instants[k].time - seeds.time
                 expected = np.hstack([(seeds.points + elapsed * velocities) / scale, COLOUR_WEIGHT * seeds.colours])
                 estimates.append((instants[k].points[trees[k].query(expected)[1]] - seeds.points) / elapsed)
-            velocities = np.mean(estimates, 0)[neighbours].mean(1)
+            velocities = velocities + OVERSHOOT * (np.mean(estimates, 0) - velocities)[neighbours].mean(1)
         result.append(replace(seeds, velocities=velocities))
     return result

@@ -27,7 +27,7 @@ from .session import Session
 
 Work = Generator[float, None, None]
 USUAL_CAMERAS = 12
-UNSEEN = 0.1  # pixels; a Gaussian that makes up fewer of every view is left out of a compact file
+UNSEEN = 0.35  # pixels; a Gaussian that makes up fewer of every view is left out of a compact file
 # About: bytes for each splat, for each of its higher harmonics' values, and for the file.
 SIZES = {
     ".ply": (68, 4, 0),

@@ -3,7 +3,9 @@
 import logging
 from importlib.util import find_spec
 from pathlib import Path
+from pickletools import genops
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import safe_open
@@ -39,12 +41,24 @@ def backbone_file(folder: Path | None) -> Path:
         ) from None
 
 
+def _tensors_in(file: Path) -> list[Tensor]:
+    """The flat tensors of a file of PyTorch's first format, in order. It can load that only by running its pickles.
+
+    They are three of a header, the object, and the names of its storages; then each storage follows its length.
+    """
+    with file.open("rb") as opened:
+        *_, used, stored = (
+            [text for _, text, _ in genops(opened) if isinstance(text, str) and text.isdigit()] for _ in range(5)
+        )
+        storages = {name: np.fromfile(opened, "<f4", int(np.fromfile(opened, "<i8", 1)[0])) for name in stored}
+    return [torch.from_numpy(storages[name]) for name in used]
+
+
 class Lpips:
     def __init__(self, folder: Path | None = None) -> None:
         if not ((package := find_spec("lpips")) and package.origin):
             raise UserError(INSTALL)
-        linear = torch.load(Path(package.origin).parent / "weights/v0.1/vgg.pth", "cpu", weights_only=True)
-        self._linear = [linear[f"lin{k}.model.1.weight"] for k in range(len(STAGES))]
+        self._linear = _tensors_in(Path(package.origin).parent / "weights/v0.1/vgg.pth")
         file = backbone_file(folder)
         try:
             with safe_open(file, "pt") as opened:
@@ -68,5 +82,5 @@ class Lpips:
             for weight, bias in stage:
                 x = conv2d(x, weight.to(x.device), bias.to(x.device), padding=1).relu_()
             unit = x / (x.norm(dim=1, keepdim=True) + 1e-10)
-            distance += ((unit[0] - unit[1]).square_().mean((1, 2)) @ linear.flatten().to(x.device)).item()
+            distance += ((unit[0] - unit[1]).square_().mean((1, 2)) @ linear.to(x.device)).item()
         return distance

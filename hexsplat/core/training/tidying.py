@@ -3,6 +3,8 @@
 from collections.abc import Generator
 from dataclasses import replace
 
+import torch
+
 from ..editing import cleaning, editor
 from ..editing.survey import survey
 from .session import Session
@@ -14,7 +16,14 @@ def remove_floaters(session: Session, keep: bool = True) -> Generator[float, Non
     scene = session.status().scene
     if scene and (session.record or not session.instants):
         model = session.editable(0)
-        surveyed = yield from survey(model, scene.train, session.downscale, session.renderer.background, scene.has_photos)
+        hidden = torch.zeros_like(model.moving())
+        for _ in range(cleaning.PASSES):  # hidden ones contribute nothing, so the last survey condemns them too
+            surveyed = yield from survey(
+                model, scene.train, session.downscale, session.renderer.background, scene.has_photos, hidden
+            )
+            if (grave := cleaning.gravest(surveyed)) is None:
+                break
+            hidden |= grave
     session.tell(session.edit(lambda model: editor.delete(model, cleaning.floaters(model, surveyed), "that float"), keep))
     yield 1.0
 
