@@ -9,7 +9,7 @@ const args = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"];
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium", args });
 const page = await browser.newPage({ viewport: { width, height }, offline: true, hasTouch: true, reducedMotion: "reduce" });
 const seen = { errors: [], requests: [] };
-page.setDefaultTimeout(300_000);
+page.setDefaultTimeout(60_000);
 page.on("console", (message) => message.type() === "error" && seen.errors.push(message.text()));
 page.on("request", (request) => /^(file|data|blob):/.test(request.url()) || seen.requests.push(request.url()));
 page.on("pageerror", (error) => {

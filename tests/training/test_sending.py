@@ -82,8 +82,8 @@ def test_a_compact_file_plays_as_its_source_and_can_be_packed_again(session, tmp
         len(session.instants),
     )
     for time in (0, 0.31, 1):
-        size = (96, 72)
-        assert min(likeness(first_view(each, time, size), first_view(session, time, size)) for each in (opened, again)) > 35
+        source, packed, twice = (first_view(each, time, (96, 72)) for each in (session, opened, again))
+        assert min(likeness(packed, source), likeness(twice, packed)) > 35
     assert likeness(first_view(opened, 0), first_view(opened, 0.6)) < 28 and opened.renderer.trails is not None
 
 

@@ -1,5 +1,7 @@
 """Which Gaussians are floaters, and which are the subject."""
 
+from collections.abc import Generator
+
 import numpy as np
 import torch
 from scipy.spatial import KDTree
@@ -7,14 +9,15 @@ from torch import Tensor
 
 from ..kernels.formulas.layout import LOG_SCALE, LOGIT, MIN_ALPHA
 from ..scenes.scene import View, videos_of
+from ..splats.picture import Colour
 from ..splats.splats import rows_of
 from .editor import Editable, found_placement
-from .survey import Survey
+from .survey import Survey, errors_without, survey
 
 NOTHING = 0.02  # pixels
-HARMFUL, GRAVE = 0.02, 0.12
+HARMFUL = (0.32, 0.16, 0.08, 0.04, 0.02)
 CHANCE = 0.15  # the harm that one pixel may show by chance
-MUDDLING = 0.003  # share of the pixels that gravely harmful ones make up, above which those behind them are misjudged
+LARGE_GAIN, TOLERANCE = 0.7, 1.02  # factors on the squared error
 PASSES = 4
 FEW_VIEWS = 0.05  # of all
 NEIGHBOURS = 8
@@ -23,27 +26,34 @@ SUBJECT_CAMERAS, MOST_CAMERAS = 0.8, 60  # share of the cameras that have the su
 SUBJECT_RADIUS, ABOVE_FLOOR = 0.6, 0.012  # scene scales
 
 
-def gravest(survey: Survey) -> Tensor | None:
-    """Those without which the rest must be surveyed again, if there are any."""
-    grave = survey.harm > GRAVE + CHANCE * survey.pixels.rsqrt()
-    return grave if survey.share[grave].sum() > MUDDLING else None
+def contradicted(
+    model: Editable, views: list[View], downscale: int, background: Colour
+) -> Generator[float, None, tuple[Survey, Tensor]]:
+    """The Gaussians that the photos are nearer without, and the last survey.
 
-
-def floaters(model: Editable, survey: Survey | None) -> Tensor:
-    """Those that contribute nothing, those that the photos contradict, and strays that few views show.
-
-    Without cameras there is no survey, and they are the invisible and the strays.
+    A gradient says only that one should be fainter, so several thresholds on the harm are tried. And a floater makes those
+    behind it look wrong, so after a large gain the rest are surveyed again.
     """
-    table = model.gaussians.table
-    invisible = table.values[:, LOGIT].flatten()[: table.count].sigmoid() < MIN_ALPHA
-    if not survey:
-        return invisible & ~model.moving() | _strays(model)
-    seldom = survey.showing < max(FEW_VIEWS * survey.views, 3)
-    return (
-        (survey.greatest < NOTHING)
-        | (survey.harm > HARMFUL + CHANCE * survey.pixels.rsqrt())
-        | (seldom & _strays(model) & ~model.moving())
-    )
+    hidden = torch.zeros_like(model.moving())
+    for _ in range(PASSES):
+        surveyed = yield from survey(model, views, downscale, background, True, hidden)
+        beyond_chance = surveyed.harm - CHANCE * surveyed.pixels.rsqrt()
+        choices = [hidden, *(hidden | (beyond_chance > threshold) for threshold in HARMFUL)]
+        errors = yield from errors_without(model, views, downscale, background, choices)
+        tried = list(zip(choices, errors, strict=True))
+        if min(errors) > LARGE_GAIN * errors[0]:
+            return surveyed, [choice for choice, error in tried if error <= TOLERANCE * min(errors)][-1]
+        hidden = next(choice for choice, error in tried if error <= np.sqrt(errors[0] * min(errors)))
+    return surveyed, hidden
+
+
+def idle(model: Editable, surveyed: Survey | None) -> Tensor:
+    """Those that contribute nothing, and strays that few views show. With no survey, the invisible and all strays."""
+    if not surveyed:
+        table = model.gaussians.table
+        return (table.values[:, LOGIT].flatten()[: table.count].sigmoid() < MIN_ALPHA) | _strays(model)
+    seldom = surveyed.showing < max(FEW_VIEWS * surveyed.views, 3)
+    return (surveyed.greatest < NOTHING) | (seldom & _strays(model) & ~model.moving())
 
 
 def _strays(model: Editable) -> Tensor:

@@ -28,6 +28,7 @@ from .session import Session
 Work = Generator[float, None, None]
 USUAL_CAMERAS = 12
 UNSEEN = 0.35  # pixels; a Gaussian that makes up fewer of every view is left out of a compact file
+MINOR, MINOR_SHARE = 3.0, 0.08  # pixels, and the share of all contributions that those under it usually have
 # About: bytes for each splat, for each of its higher harmonics' values, and for the file.
 SIZES = {
     ".ply": (68, 4, 0),
@@ -120,7 +121,8 @@ def _whole(session: Session, crop: Crop | None) -> Generator[float, None, r.Stor
     contributions = None
     if session.record and session.cameras:
         surveyed = yield from survey(model, session.cameras.train, session.downscale, session.renderer.background)
-        contributions = surveyed.greatest.cpu().numpy()
+        # Where Gaussians are many to a pixel, none contributes much, and they are to be judged against each other.
+        contributions = surveyed.greatest.cpu().numpy() / min(surveyed.under(MINOR_SHARE) / MINOR + 1e-9, 1)
         kept &= contributions > UNSEEN
     origin = np.array(session.model.extent.origin)
     return r.Stored(rows, session.model.antialiasing, origin, _staging(session), motion, contributions).only(kept)

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from dataclasses import replace
 
-import torch
+from torch import Tensor
 
 from ..editing import cleaning, editor
 from ..editing.survey import survey
@@ -14,17 +14,16 @@ def remove_floaters(session: Session, keep: bool = True) -> Generator[float, Non
     """Unless it is to `keep`, the edit is not saved with the run."""
     surveyed = None
     scene = session.status().scene
+    wrong: Tensor | bool = False
     if scene and (session.record or not session.instants):
-        model = session.editable(0)
-        hidden = torch.zeros_like(model.moving())
-        for _ in range(cleaning.PASSES):  # hidden ones contribute nothing, so the last survey condemns them too
-            surveyed = yield from survey(
-                model, scene.train, session.downscale, session.renderer.background, scene.has_photos, hidden
-            )
-            if (grave := cleaning.gravest(surveyed)) is None:
-                break
-            hidden |= grave
-    session.tell(session.edit(lambda model: editor.delete(model, cleaning.floaters(model, surveyed), "that float"), keep))
+        seen = (session.editable(0), scene.train, session.downscale, session.renderer.background)
+        if scene.has_photos:
+            surveyed, wrong = yield from cleaning.contradicted(*seen)
+        else:
+            surveyed = yield from survey(*seen)
+    session.tell(
+        session.edit(lambda model: editor.delete(model, cleaning.idle(model, surveyed) | wrong, "that float"), keep)
+    )
     yield 1.0
 
 
