@@ -14,6 +14,7 @@ from hexsplat.core.kernels import Kernels
 from hexsplat.core.scenes import DEMO
 from hexsplat.core.training.plan import Plan
 from hexsplat.core.training.trainer import Trainer
+from hexsplat.main import main
 from tests.samples import QUICK, QUICK_FIELD, needs_triton
 from tests.scenes.writers import rig_with_ball
 
@@ -71,3 +72,21 @@ def own_preferences(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def field_run(trained):
     return trained("field", QUICK_FIELD)
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Gives a command's standard output; `fails=True` gives its one line of standard error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run_(*words, fails=False):
+        try:
+            status = main(list(map(str, words)))
+        except SystemExit as end:
+            status = end.code
+        out, error = capsys.readouterr()
+        assert bool(status) == fails, error
+        assert not fails or (not out and error.count("\n") == 1), error
+        return error if fails else out
+
+    return run_

@@ -24,24 +24,6 @@ from tests.samples import MAIN, odd_camera
 from tests.scenes import writers
 
 
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Gives a command's standard output; `fails=True` gives its one line of standard error."""
-    monkeypatch.chdir(tmp_path)
-
-    def run_(*words, fails=False):
-        try:
-            status = main(list(map(str, words)))
-        except SystemExit as end:
-            status = end.code
-        out, error = capsys.readouterr()
-        assert bool(status) == fails, error
-        assert not fails or (not out and error.count("\n") == 1), error
-        return error if fails else out
-
-    return run_
-
-
 def test_info_describes_a_scene_a_run_and_a_file(run, moving_run):
     writers.colmap(Path("scene")).joinpath("images/shot_1.png").unlink()
     expected = {"format": "colmap", "train_views": 3, "test_views": 2, "times": 1, "width": 96, "height": 64, "points": 150}

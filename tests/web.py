@@ -26,6 +26,6 @@ def splat_transform(*arguments):
 
 
 def look_at(page, folder, size, *times):
-    if not os.path.exists(os.environ.get("CHROMIUM", "/usr/bin/chromium")):  # noqa: PTH110
+    if not (chromium := shutil.which(os.environ.get("CHROMIUM", "chromium"))):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("this needs Chromium; the variable CHROMIUM may name it")
-    return json.loads(node("look.js", page, folder, *size, *times))
+    return json.loads(node("look.js", chromium, page, folder, *size, *times))

@@ -1,12 +1,12 @@
-// For the tests: node look.js PAGE FOLDER WIDTH HEIGHT TIME… works a page in headless Chromium, with no network.
+// For the tests: node look.js CHROMIUM PAGE FOLDER WIDTH HEIGHT TIME… works a page in headless Chromium, with no network.
 // It saves a picture at each time, then one after a drag and one after a touch, and prints what it saw as JSON.
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
-const [file, folder, ...numbers] = process.argv.slice(2);
+const [executablePath, file, folder, ...numbers] = process.argv.slice(2);
 const [width, height, ...times] = numbers.map(Number);
 const args = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"];
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium", args });
+const browser = await chromium.launch({ executablePath, args });
 const page = await browser.newPage({ viewport: { width, height }, offline: true, hasTouch: true, reducedMotion: "reduce" });
 const seen = { errors: [], requests: [] };
 page.setDefaultTimeout(60_000);

@@ -40,13 +40,15 @@ def subset(scene, folder, instants):
 
 
 def trained(scene, flags):
-    assert not main(["train", str(scene), "--out", str(run := scene.with_name(f"{scene.name} run")), *flags])
+    run = scene.with_name(f"{scene.name} run")
+    assert not main(["train", str(scene), "--out", str(run), *flags])
     return Session.of_saved(run)
 
 
 def report(name, session, views=None):
     if views:
-        session.scene = lambda scene=session.scene(): replace(scene, test=views)
+        scene = replace(session.scene(), test=views)
+        session.scene = lambda: scene
     result = evaluate(session)
     print(f"{name}: {result['psnr']:.2f} dB, and {result['moving_psnr']:.2f} on moving pixels", flush=True)
 

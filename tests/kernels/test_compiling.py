@@ -30,7 +30,8 @@ def test_every_triton_kernel_compiles_without_spilling(architecture):
 @needs_triton
 def test_wavefronts_of_64_lanes_match_the_twin():
     tests = "triton and (picture_and_gradients and 3-True or opaque_pile) or long_list_matches"
-    code = f"import torch, pytest; torch.version.hip = '7.0'; exit(pytest.main(['-q', 'tests/kernels/test_raster.py', '-k', {tests!r}]))"
+    arguments = ["-q", "tests/kernels/test_raster.py", "-k", tests]
+    code = f"import torch, pytest; torch.version.hip = '7.0'; exit(pytest.main({arguments}))"
     result = subprocess.run([sys.executable, "-c", code], cwd=MAIN.parent, capture_output=True, text=True)
     assert "4 passed" in result.stdout, result.stdout
 

@@ -48,7 +48,8 @@ def metashape(folder):
             f'<camera sensor_id="{k % 2}" component_id="0" label="{label}"><transform>{words(own)}</transform></camera>'
         )
     photo(folder / "photos/day 0/lost.png", np.eye(4))
-    transform = f"<transform><rotation>{words(turn)}</rotation><translation>{words(shift)}</translation><scale>{scale}</scale></transform>"
+    parts = f"<rotation>{words(turn)}</rotation><translation>{words(shift)}</translation><scale>{scale}</scale>"
+    transform = f"<transform>{parts}</transform>"
     chunk = f'<sensors>{sensors}</sensors><components><component id="0">{transform}</component></components>'
     (folder / "export.xml").write_text(
         f"<document><chunk>{chunk}<cameras><group>{cameras}</group></cameras></chunk></document>"

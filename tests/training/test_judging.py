@@ -15,7 +15,6 @@ from hexsplat.core.training import lpips as ours
 from hexsplat.core.training.messages import Request
 from hexsplat.core.training.session import Session
 from tests.samples import STORED, odd_camera
-from tests.test_commands import run as run
 
 
 @pytest.fixture(scope="module")

@@ -38,7 +38,7 @@ def likeness(one, other):
 
 def spacetime(file):
     random = np.random.default_rng(0)
-    columns = {name: each for name, each in writers.inria_columns(random_splats(60, 0)).items()}
+    columns = writers.inria_columns(random_splats(60, 0))
     columns |= {f"f_dc_{k}": random.random(60) for k in range(3)} | {
         "trbf_center": random.random(60),
         "trbf_scale": np.full(60, -1.0),

@@ -62,9 +62,16 @@ def pack_compact(file: BinaryIO, stored: r.Stored) -> None:
     pack(file, meta, members, zipfile.ZIP_DEFLATED)
 
 
+def _usual_distance(stored: r.Stored, staging: Staging) -> float:
+    """The scene's scale, unless most splats are nearer than that, as when cameras all look one way."""
+    scale = staging.extent.scale
+    distances = np.linalg.norm(stored.rows[:, r.MEANS] - staging.extent.eye, axis=1)
+    return float(np.clip(1.25 * np.median(distances), scale / 10, scale)) if len(distances) else scale
+
+
 def _coded(stored: r.Stored, staging: Staging) -> Iterator[tuple[str, Coded]]:
     motion = stored.motion
-    pixel = staging.extent.scale / (staging.focal or USUAL_FOCAL)
+    pixel = _usual_distance(stored, staging) / (staging.focal or USUAL_FOCAL)
     interval = 1 / max(staging.instants - 1, 1)
     shown = np.full(len(stored.rows), np.inf) if stored.contributions is None else stored.contributions
     grades = sum(shown < limit for limit in COARSER_UNDER)

@@ -29,11 +29,11 @@ def check_count(views: Sized, file: Path) -> None:
 def radial_lens(width: float, height: float, intrinsics: tuple[float, ...], *distortion: float) -> Lens:
     """From fx, fy, cx, cy, OpenCV's k1, k2, p1, p2 and k3, and a fourth power of the squared radius."""
     k1, k2, p1, p2, k3, k4 = (*distortion, 0, 0, 0, 0, 0, 0)[:6]
-    below = (0.0, 0.0, 0.0)
+    below = [0.0, 0.0, 0.0]
     if k4 and min(intrinsics[:2]) > 0 and np.isfinite([*intrinsics, *distortion]).all():
         k1, k2, k3, *below = _as_a_ratio(
             (k1, k2, k3, k4), (width / intrinsics[0]) ** 2 / 4 + (height / intrinsics[1]) ** 2 / 4
-        )  # type: ignore[assignment]
+        )
     model, more = ("FULL_OPENCV", (k1, k2, p1, p2, k3, *below)) if any(distortion) else ("PINHOLE", ())
     return Lens(model, round(width), round(height), tuple(map(float, (*intrinsics, *more))))
 

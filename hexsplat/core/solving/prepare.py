@@ -17,7 +17,7 @@ COPYING = 0.1  # share of the work on photos
 
 
 def prepare(source: Path | str, out: Path | str, report: Report = lambda share: None, **chosen: Any) -> str:
-    """Of photos, a video, or a folder with a video from each fixed camera. Says what was found. `Choices` has the options."""
+    """Of photos, a video, or a folder with a video from each fixed camera. Says what it found. `Choices` has the options."""
     source, out = Path(source), Path(out)
     choices = Choices(**chosen)
     videos = videos_in(source)

@@ -92,7 +92,7 @@ def reconstruct(job: dict[str, Any]) -> None:
 
 
 def calibrate(job: dict[str, Any]) -> None:
-    """For fixed "cameras", each with its images. All of a camera's features become one image's, matched instant by instant."""
+    """For fixed "cameras", each with its images. A camera's features become one image's, matched instant by instant."""
     extract(job, 0.3)
     instants = list(zip(*job["cameras"].values(), strict=True))
     for done, names in enumerate(instants, 1):

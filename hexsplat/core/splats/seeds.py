@@ -47,7 +47,7 @@ class Instant:
         self._pixel_from_ray = floats(lenses @ [camera.axes for camera in cameras])
         self._eyes = floats(np.array([camera.eye for camera in cameras]))
         self._sizes = floats([[camera.width, camera.height] for camera in cameras])
-        self._starts = floats(np.cumsum([0, *map(lambda each: each[..., 0].numel(), pixels[:-1])]), dtype=torch.long)
+        self._starts = floats(np.cumsum([0, *(each[..., 0].numel() for each in pixels[:-1])]), dtype=torch.long)
 
     def seeds(self, extent: Extent, random: np.random.Generator) -> tuple[Array, Array]:
         """Points and colours: of some moving pixels, each at the depth where the other cameras agree most."""

@@ -13,12 +13,12 @@ from ..formats.atomic import make_way
 from ..formats.pictures import NOT_FOLDERS, VIDEOS, sequence, write_floats
 from ..orbits import SECONDS, orbit_among
 from ..path import CameraPath
-from .evaluation import evaluate as evaluate
-from .exports import Work
-from .exports import export as export
-from .exports import export_frames as export_frames
+from .evaluation import evaluate
+from .exports import Work, export, export_frames
 from .messages import NUMBERED_PICTURES, Frame, Request
 from .session import Session
+
+__all__ = ["draw_each", "evaluate", "export", "export_frames", "render_orbit", "render_path", "render_split"]
 
 
 def draw_each(session: Session, requests: Sequence[Request], take: Callable[[Frame], object]) -> Work:
