@@ -53,7 +53,7 @@ class Style:
                     dpg.add_theme_color(getattr(dpg, f"mvPlotCol_{name}"), colour, **plots)
                 dpg.add_theme_style(dpg.mvPlotStyleVar_PlotPadding, self(2), self(2), **plots)
                 dpg.add_theme_style(dpg.mvPlotStyleVar_PlotBorderSize, 0, **plots)
-                dpg.add_theme_style(dpg.mvPlotStyleVar_FitPadding, 0, 0.15, **plots)
+                dpg.add_theme_style(dpg.mvPlotStyleVar_FitPadding, 0.06, 0.15, **plots)
                 dpg.add_theme_style(dpg.mvPlotStyleVar_LineWeight, 1.5 * scale, **plots)
             with dpg.theme_component(dpg.mvButton, enabled_state=False):
                 dpg.add_theme_color(dpg.mvThemeCol_Text, (96, 102, 115))
@@ -61,9 +61,9 @@ class Style:
                     dpg.add_theme_color(getattr(dpg, f"mvThemeCol_{name}"), (33, 36, 43))
         dpg.bind_theme(theme)
 
-    def narrow(self, tab_bar: str, pages: list[str]) -> None:
-        """Less padding round the tabs, and the usual on their pages."""
-        for tags, padding in (([tab_bar], (5, 5)), (pages, SIZES["FramePadding"])):
+    def narrow(self, group: str, pages: list[str]) -> None:
+        """Less padding for the tabs in a group, and the usual on their pages. A tab bar itself takes no theme."""
+        for tags, padding in (([group], (5, 5)), (pages, SIZES["FramePadding"])):
             with dpg.theme() as theme, dpg.theme_component(dpg.mvAll):
                 dpg.add_theme_style(dpg.mvStyleVar_FramePadding, *map(self, padding))
             for tag in tags:

@@ -106,11 +106,11 @@ class Window:
                         "screenshot", "Screenshot", "Save the view, as set in the Export tab (F12)", exports.screenshot
                     )
                     ui.button("help", "Shortcuts", "The mouse and the keys (F1)", dialogs.shortcuts)
-                with dpg.tab_bar(tag="tabs"):
+                with dpg.group(tag="tabbed"), dpg.tab_bar(tag="tabs"):
                     for name in TABS:
                         with dpg.tab(label=name, tag=name):
                             dpg.add_child_window(tag=f"{name} page", border=False)
-                self._px.narrow("tabs", [f"{name} page" for name in TABS])
+                self._px.narrow("tabbed", [f"{name} page" for name in TABS])
         dpg.set_primary_window("root", True)
         dpg.configure_item("root", **fixed)
 

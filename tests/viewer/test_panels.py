@@ -282,6 +282,7 @@ def test_no_control_is_clipped_or_overlaps_another(open_window, moving_run, size
                 else ""
             )
             assert dpg.get_text_size(text)[0] + scale * (34 if kind == "Combo" else 4) <= width or not text, (tab, text)
+        assert all(map(dpg.is_item_visible, TABS)), "the tabs do not fit"
         if tab == "Tune":
             assert dpg.get_item_rect_size("setting steps")[0] > 100 * scale
 
@@ -348,6 +349,7 @@ def test_judging(open_window, moving_run, tmp_path):
     assert "实验 #\u200a# 二/" in dpg.get_item_configuration("entries")["items"]
     dpg.get_item_callback("entries")("entries", "实验 #\u200a# 二/")
     assert dpg.get_value("path typed") == str(other)
+    hand.ticks()
     hand.click("accept")
     hand.until(lambda: state.status.beside)
     both, middle = hand.settled(), state.size[0] // 2

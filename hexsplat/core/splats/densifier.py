@@ -118,16 +118,14 @@ class Densifier:
             result.values[: padded(result.count) // LANES, COLUMNS[name]] = table_of(values.index_select(0, order))
         if len(born):
             places = (sources < 0).nonzero()[:, 0]
-            result.values[places // LANES, :, places % LANES] = born[order[places] - len(kept) - len(parents)]
+            born = born[order[places] - len(kept) - len(parents)]
+            result.values[places // LANES, :, places % LANES] = born
             result.statistics[places // LANES, CONTRIBUTION, places % LANES] = 1  # not yet to be judged
             if table.marks is not None and result.marks is not None:  # what is born among the deleted is deleted
-                beside = table.kernels.backend.nearest(born[order[places] - len(kept) - len(parents), :3], splats.means, 1)[
-                    1
-                ][:, 0]
+                beside = table.kernels.backend.nearest(born[:, :3], splats.means, 1)[1][:, 0]
                 result.marks[places // LANES, :, places % LANES] = table.marks[beside // LANES, :, beside % LANES]
-        result.statistics[:, : STATISTICS if settings.prune_cover else CONTRIBUTION] = (
-            0  # those add up until they are judged
-        )
+        # Contributions add up until they are judged.
+        result.statistics[:, : STATISTICS if settings.prune_cover else CONTRIBUTION] = 0
         self._round_step = clock.step
         return result
 

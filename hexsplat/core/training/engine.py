@@ -64,7 +64,8 @@ class Engine:
         def command() -> None:
             if source:
                 self._announce(f"Opening {source.path.name}")
-                self._session.beside = self._opened(replace(source, device=self._session.source.device).saved())
+                other = replace(source, device=self._session.source.device).saved()
+                self._session.beside = self._opened(other, f"{source.path.name}: ")
             else:
                 self._session.beside = None
             self._changed("")
@@ -153,10 +154,10 @@ class Engine:
         except Exception as error:
             self.failure = error
 
-    def _opened(self, source: Source) -> "Session":
+    def _opened(self, source: Source, prefix: str = "") -> "Session":
         from .session import Session  # noqa: PLC0415 - loads PyTorch, while the window is already up
 
-        return Session(source, self._preparing, lambda warning: self.notices.append(Notice(warning)))
+        return Session(source, self._preparing, lambda warning: self.notices.append(Notice(prefix + warning)))
 
     def _begin(self, session: "Session") -> None:
         from .presenter import Presenter  # noqa: PLC0415
