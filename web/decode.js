@@ -56,5 +56,6 @@ export function splatsOf({ meta, array }) {
       splats.extra[textures[k >> 2]][4 * row + (k & 3)] = utils.encodeExtRgb(...rgbAt(harmonics, 3 * k, row));
     }
   }
-  return splats;
+  // Only those that are made from whole arrays get their textures.
+  return new ExtSplats({ extArrays: splats.extArrays, numSplats: meta.count, extra: splats.extra });
 }
