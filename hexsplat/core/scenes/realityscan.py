@@ -16,11 +16,12 @@ from .views import Views, check_count, cloud_in, radial_lens
 
 FILM = 36  # millimetres, of the longer side
 RENAMED = {"#name": "name", "yaw": "heading", "z": "alt", "f_35mm": "f", "px_norm": "px", "py_norm": "py"}
+NUMBERS = ("x", "y", "alt", "heading", "pitch", "roll", "f", "px", "py", "k1", "k2", "k3", "k4", "t1", "t2")
 DEGREE_OVER_METRE = 1e-3  # cameras that spread this much less across than up are in longitude and latitude
 
 
 def _files(folder: Path) -> list[Path]:
-    return files_that_start(folder, "csv", rb'#name"?[,;\t]\W*x\b[^\n]*roll\W+f')
+    return files_that_start(folder, "csv", rb"(?m)^(?=[^\n]*#name)(?=[^\n]*\bpitch\b)(?=[^\n]*\bf(_35mm)?\b)")
 
 
 def detect(folder: Path) -> bool:
@@ -44,7 +45,10 @@ def load(folder: Path) -> Scene:
     eyes = []
     for number, row in enumerate(rows, 1):
         with reading(f"Camera {number} of {file}", "RealityScan"):
-            fields = {name: float(cell.replace(",", ".")) for name, cell in zip(names[1:], row[1:], strict=True) if name}
+            if len(row) != len(names):
+                raise ValueError(f"it has {len(row)} cells under {len(names)} headings")
+            cells = dict(zip(names, row, strict=True))
+            fields = {name: float(cell.replace(",", ".")) for name, cell in cells.items() if name in NUMBERS}
             pose = np.eye(4)
             pose[:3, :3] = Rotation.from_euler(
                 "ZXY", (-fields["heading"], fields["pitch"], fields["roll"]), degrees=True
@@ -52,7 +56,7 @@ def load(folder: Path) -> Scene:
             pose[:3, 3] = fields["x"], fields["y"], fields["alt"]
             eyes.append(pose[:3, 3])
             made.append(
-                views.make(folder, photos.name_of(row[0].strip()), pose @ OPENGL_FROM_OPENCV, partial(_lens, fields))
+                views.make(folder, photos.name_of(cells["name"].strip()), pose @ OPENGL_FROM_OPENCV, partial(_lens, fields))
             )
     if (
         len(eyes) > 2
