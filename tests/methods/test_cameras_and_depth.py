@@ -107,7 +107,7 @@ def test_an_export_keeps_the_mark_or_looks_right_without(trained, tmp_path, endi
     run = Session.of_saved(
         trained("plain colours", {"method": "gaussians", "downscale": 4, "steps": 500, "sh_degree": 0}), "cpu"
     )
-    list(export(run, file := tmp_path / f"a{ending}"))
+    list(export(run, file := tmp_path / f"a{ending}", upright=False))
     read, camera = Session.of_saved(file, "cpu"), run.cameras.test[3].camera.reduced(4)
     assert bool(read.model.antialiasing) == marked
     assert agreement(read.model.draw(camera, 0, WHITE).colour, run.model.draw(camera, 0, WHITE).colour) > 35

@@ -51,7 +51,7 @@ def test_millimetres_and_map_coordinates_train_as_well(cpu, tmp_path, moving_run
 def test_exports_and_paths_stay_in_map_coordinates(cpu, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     train(cpu, demo_in_other_units(tmp_path / "scene", 1, MAP), "run", **QUICK | {"steps": 100})
-    assert main(["export", "run", "--out", "far.spz"]) == 1 and "map coordinates" in capsys.readouterr().err
+    assert main(["export", "run", "--out", "far.spz", "--no-upright"]) == 1 and "map coordinates" in capsys.readouterr().err
     pose = Camera.looking_at(MAP + np.array([0, -4, 1]), MAP, (0, 0, 1), 1, 1, 1).world_from_camera
     write_path(tmp_path / "path.json", CameraPath((Shot(pose, 0.7, 0, 0),), width=64, height=64))
     assert (

@@ -3,6 +3,7 @@
 Arrays are by rows, and 16 divides every side. A layer's matrix is [inputs + 1, outputs]: its last row is the bias.
 """
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -11,6 +12,7 @@ from ..buffers import Buffers
 from .primitives import Floats, Index, Value, Values, constant, launch
 
 TILE, DEPTH = constant(64), constant(16)  # a program's side of a product, and the terms that it adds at a time
+PRECISION = tl.constexpr("ieee" if torch.version.hip else "tf32x3")  # as exact as float32; AMD has no such passes
 SLABS = 128  # most programs that share the rows for one tile of a matrix's gradient
 
 
@@ -23,7 +25,7 @@ def tile_of(number: Index, columns: int) -> Values:
 
 @triton.jit
 def add_product(total: Value, left: Value, right: Value) -> Value:
-    return tl.dot(left, right, total, input_precision="tf32x3")  # as exact as float32
+    return tl.dot(left, right, total, input_precision=PRECISION)
 
 
 @triton.jit
