@@ -85,18 +85,18 @@ def sort_long_bins(
         bin_ = tl.load(long_bins + tl.program_id(0))
         length, start = tl.load(counters + bin_ * SPACING), tl.load(starts + bin_)
         own = keys + start
-        spare = (lists + CELLS * start).to(tl.pointer_type(tl.int64))
-        source = own
-        target = spare
+        # Addresses, since AMD's compiler fails on a loop that swaps two pointers.
+        source = own.to(tl.int64)
+        target = (lists + CELLS * start).to(tl.int64)
         run = LONG
         while run < length:  # merging goes to and fro, and has to end in `own`
             source, target, run = target, source, 2 * run
         for first in range(0, length, LONG):
-            sort_run(own + first, source + first, length - first, LONG)
+            sort_run(own + first, source.to(keys.dtype) + first, length - first, LONG)
         tl.debug_barrier()
         run = LONG
         while run < length:
-            merge_runs(source, target, length, run)
+            merge_runs(source.to(keys.dtype), target.to(keys.dtype), length, run)
             tl.debug_barrier()
             source, target, run = target, source, 2 * run
         deal(own, length, lists + CELLS * start, lengths + CELLS * bin_, LONG)
