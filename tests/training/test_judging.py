@@ -11,6 +11,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from hexsplat.core.errors import UserError
+from hexsplat.core.scenes.moving import median_picture
 from hexsplat.core.training import lpips as ours
 from hexsplat.core.training.messages import Request
 from hexsplat.core.training.session import Session
@@ -79,3 +80,10 @@ def test_a_second_run_is_drawn_left_of_the_wipe(moving_run):
     both = session.renderer.picture(Request(camera, 0.3, wipe=0.25), camera).planes
     assert (both - torch.cat([alone[0][..., :15], alone[1][..., 15:]], 2))[:4].abs().mean() < 2e-3
     assert (both - alone[1])[:4, :, :15].abs().mean() > 5e-3
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 300])
+def test_the_median_picture_is_each_pixels_median(count):
+    photos = np.random.default_rng(0).integers(256, size=(count, 5, 6, 4), dtype=np.uint8)
+    photos[..., 3] = 255
+    np.testing.assert_array_equal(median_picture(list(torch.from_numpy(photos))), np.median(photos[..., :3], 0))

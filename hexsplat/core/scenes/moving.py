@@ -16,9 +16,21 @@ def colours_of(photo: Tensor) -> Tensor:
 
 def median_picture(photos: list[Tensor]) -> Tensor:
     """[H, W, 3] levels."""
-    ordered = np.sort(torch.stack(list(map(colours_of, photos)), -1).cpu().numpy(), kind="stable")
-    middle = ordered[..., (len(photos) - 1) // 2].astype(np.float32) + ordered[..., len(photos) // 2]
-    return torch.from_numpy(middle / 2).to(photos[0].device)
+    levels = [colours_of(photo).contiguous().cpu().numpy() for photo in photos]
+    middles = [_ranked(levels, rank) for rank in {(len(photos) - 1) // 2, len(photos) // 2}]
+    return torch.from_numpy(np.mean(middles, 0, np.float32)).to(photos[0].device)
+
+
+def _ranked(levels: list[np.ndarray], rank: int) -> np.ndarray:
+    """What sorting each pixel's levels would put at that place. It is found bit by bit, which is several times as quick."""
+    found = np.zeros_like(levels[0])
+    for bit in reversed(range(8)):
+        tried = found | 1 << bit
+        below = np.zeros(found.shape, np.min_scalar_type(len(levels)))
+        for each in levels:
+            below += (each < tried).view(np.uint8)
+        found |= (below <= rank).view(np.uint8) << bit
+    return found
 
 
 def moving_pixels(photo: Tensor, median: Tensor) -> Tensor:
