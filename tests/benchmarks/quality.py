@@ -2,8 +2,8 @@
 
     python -m tests.benchmarks.quality SCENES RUNS [TRAIN_FLAG…]
 
-A video or a folder of photos is prepared first. Every eighth view is held out where a scene names no test views. A run that is
-already in RUNS is continued, so the command can be repeated after an interruption.
+A video or a folder of photos is prepared first. Every eighth view is held out where a scene names no test views. A run
+that is already in RUNS is continued, so the command can be repeated after an interruption.
 """
 
 import sys
