@@ -3,6 +3,8 @@
 Imports are inside the functions, so that a command loads only what it needs and the window opens before PyTorch has.
 """
 
+import atexit
+import gc
 import json
 import signal
 import sys
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 RETRY_EVERY = 2  # seconds
+YOUNG_OBJECTS = 100_000  # between two searches for cycles; at Python's 2,000 they slow the loading of PyTorch
 
 
 class Parser(ArgumentParser):
@@ -449,7 +452,10 @@ def parser_of(name: str, help_all: bool = False) -> Parser:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # the process is ours
+        arguments = sys.argv[1:]
+        gc.set_threshold(YOUNG_OBJECTS)
+        atexit.register(gc.freeze)  # or leaving would search all of PyTorch for cycles
     name = arguments[0] if arguments and arguments[0] in COMMANDS else ""
     options = parser_of(name, "--help-all" in arguments).parse_args(arguments[bool(name) :])
     if isinstance(sys.stdout, TextIOWrapper):

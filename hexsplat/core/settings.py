@@ -52,7 +52,7 @@ class RunSettings:
     exposure: str = setting(
         "auto", "learn a gain for each camera or photo; auto is for fixed cameras only", choices=("auto", "on", "off")
     )
-    triangulate: bool = setting(True, "find points in opaque photos if the scene has none", fixed=True)
+    triangulate: bool = setting(True, "find points in opaque photos if the scene has none, and guess more", fixed=True)
     holdout: int | None = setting(None, "every Nth view by name is a test view, if the scene names none", 2, fixed=True)
     exclude: tuple[str, ...] = setting((), "leave out the views whose names match; may be repeated", text=True, fixed=True)
     seed: int = setting(0, "of all random choices", 0, 2**63, fixed=True)

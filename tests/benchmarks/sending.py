@@ -77,7 +77,7 @@ def sog(session, folder, report):
         file = folder / f"{number}.sog"
         report.once(f"writing SOG, {name}", lambda: write(file))  # noqa: B023
         model = Session.of_saved(file).model
-        model.gaussians.antialiasing = session.model.antialiasing  # the other tool drops the size of training
+        model.at(0).gaussians.antialiasing = session.model.antialiasing  # the other tool drops the size of training
         print(f"{file.stat().st_size / 1e6:.2f} MB; scores {score(model, session, frames):.2f} dB")
 
 

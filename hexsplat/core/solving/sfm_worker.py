@@ -24,6 +24,7 @@ EXHAUSTIVE = 150  # most images that are all matched with each other
 MANY = 20  # images of one lens, which determine a second term of its distortion
 LANDMARKS = 16  # frames of a video that are all matched with each other
 USUAL_FOCAL = 0.8  # of the longer side, as phones film
+NO_DISTORTION, OWN_DISTORTION = 0.004, 0.05  # of its first term
 SAME_FEATURE = 0.7  # pixels
 BATCH = 8  # images between two reports
 
@@ -154,7 +155,7 @@ def merge_instants(cameras: dict[str, list[str]], database: str, shared: bool) -
 
 
 def with_own_lenses(model: Any, cameras: dict[str, list[str]]) -> Any:
-    """Adjusted again with a focal length and a principal point for each camera, and with its points coloured."""
+    """Adjusted again with a lens for each camera, and with its points coloured."""
     result = pycolmap.Reconstruction()
     for number in model.reg_image_ids():
         image = model.images[number]
@@ -169,9 +170,18 @@ def with_own_lenses(model: Any, cameras: dict[str, list[str]]) -> Any:
         seen = point.track.elements[0]
         x, y = result.images[seen.image_id].points2D[seen.point2D_idx].xy
         result.add_point3D(point.xyz, point.track, pictures[seen.image_id][int(y), int(x)])
-    options = pycolmap.BundleAdjustmentOptions(refine_principal_point=len(pictures) >= MANY // 2, refine_extra_params=False)
+    options = pycolmap.BundleAdjustmentOptions(refine_principal_point=len(pictures) >= MANY // 2, refine_extra_params=True)
     options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
     options.print_summary = False
+    pycolmap.bundle_adjustment(result, options)
+    # One camera's points say little of its distortion, so the cameras' median stands for those that are about as it is.
+    lenses = list(result.cameras.values())
+    distortions = np.array([lens.params[-1] for lens in lenses])
+    usual = np.median(distortions)
+    for lens, own in zip(lenses, distortions, strict=True):
+        if abs(own - usual) < OWN_DISTORTION:
+            lens.params = [*lens.params[:-1], usual * (abs(usual) > NO_DISTORTION)]
+    options.refine_extra_params = False
     pycolmap.bundle_adjustment(result, options)
     return result
 

@@ -20,6 +20,7 @@ from .splats import Splats
 
 START_OPACITY = 0.1
 FEWEST_POINTS = 100  # a smaller cloud is made up with random points
+DENSE = 5  # times `random_points`; a larger cloud is left as it is
 CARVING_VIEWS = 24
 TRIANGULATED_VIEWS, TRIANGULATED_SIDE = 32, 640
 NEIGHBOURS = 5
@@ -29,23 +30,25 @@ TRIES = 40  # random points drawn for each one kept by carving
 def with_points(
     scene: Scene, extent: Extent, settings: Settings, frames: Frames, among: list[int], report: Callable[[float], None]
 ) -> tuple[Scene, Extent]:
-    """If a real capture has no points, those that its photos `among` agree on, and the extent that they show."""
-    if (
-        len(scene.points) >= FEWEST_POINTS
-        or not (settings.triangulate and has_solver())
-        or frames.has_transparency
-        or len(among) < 3
-    ):
+    """A real capture's points, with more where it has no texture.
+
+    If it has none, they are those that its photos `among` agree on, with the extent that they show.
+    """
+    if not settings.triangulate or frames.has_transparency or len(scene.points) > DENSE * settings.random_points:
         return scene, extent
-    factor = max(frames.cameras[0].width, frames.cameras[0].height) // TRIANGULATED_SIDE
-    shots = (frames.shot(index, factor) for index in frames.readable(among[:: -(-len(among) // TRIANGULATED_VIEWS)]))
-    points, colours = triangulate([(camera, photo.cpu().numpy()) for camera, photo in shots], report)
+    points = scene.points
+    colours = scene.colours
     if len(points) < FEWEST_POINTS:
-        return scene, extent
-    extent = replace(Extent.of_capture([view.camera for view in scene.train], points, scene.depths), origin=extent.origin)
-    more = guessed_points(
-        points, max(settings.random_points - len(points), 0), frames, among, Clock(0, 0, settings.seed).random("guess")
-    )
+        if len(among) < 3 or not has_solver():
+            return scene, extent
+        factor = max(frames.cameras[0].width, frames.cameras[0].height) // TRIANGULATED_SIDE
+        shots = (frames.shot(index, factor) for index in frames.readable(among[:: -(-len(among) // TRIANGULATED_VIEWS)]))
+        points, colours = triangulate([(camera, photo.cpu().numpy()) for camera, photo in shots], report)
+        if len(points) < FEWEST_POINTS:
+            return scene, extent
+        cameras = [view.camera for view in scene.train]
+        extent = replace(Extent.of_capture(cameras, points, scene.depths), origin=extent.origin)
+    more = guessed_points(points, settings.random_points, frames, among, Clock(0, 0, settings.seed).random("guess"))
     return replace(scene, points=np.vstack([points, more[0]]), colours=np.vstack([colours, more[1]])), extent
 
 
