@@ -1,7 +1,10 @@
 import os
 import signal
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
+import numba
 import pytest
 import torch
 from hypothesis import settings
@@ -18,6 +21,9 @@ from hexsplat.main import main
 from tests.samples import QUICK, QUICK_FIELD, needs_triton
 from tests.scenes.writers import rig_with_ball
 
+if os.environ.get("TRITON_INTERPRET") and find_spec("triton"):
+    import_module("tests.kernels.interpreter").patch_once_a_launch()
+
 # Under nohup, the programs that the tests hang up on would ignore that too.
 if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda number, frame: None)
@@ -33,7 +39,11 @@ def kernels(request):
 
 @pytest.fixture(scope="session")
 def cpu():
-    return Kernels("cpu")
+    kernels = Kernels("cpu")
+    if "PYTEST_XDIST_WORKER" in os.environ:  # the other cores are the other workers'
+        numba.set_num_threads(1)
+        torch.set_num_threads(1)
+    return kernels
 
 
 @pytest.fixture(scope="session")

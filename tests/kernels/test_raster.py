@@ -189,9 +189,10 @@ def test_momentum_moves_an_unseen_gaussian_only_when_adam_is_dense(kernels, dens
 
 def test_the_thread_count_changes_no_bit(cpu):
     splats, camera, threads = random_splats(20_000, size=0.01), odd_camera(150, 130), numba.get_num_threads()
-    image, state, _, _ = step(cpu, splats, camera, noise(camera), rate=0.01)
-    numba.set_num_threads(1)
     try:
+        numba.set_num_threads(numba.config.NUMBA_NUM_THREADS)
+        image, state, _, _ = step(cpu, splats, camera, noise(camera), rate=0.01)
+        numba.set_num_threads(1)
         alone, alone_state, _, _ = step(cpu, splats, camera, noise(camera), rate=0.01)
     finally:
         numba.set_num_threads(threads)

@@ -61,7 +61,7 @@ def test_exports_and_paths_stay_in_map_coordinates(cpu, tmp_path, monkeypatch, c
     )
     file = read_splats(tmp_path / "far.ply")
     assert np.abs(file.origin - MAP).max() < 1 and len(np.unique(file.rows[:, 0])) > 0.95 * len(file.rows)
-    assert 0.1 < (np.asarray(Image.open("seen/00000.png")).max(2) > 30).mean() < 0.6
+    assert 0.1 < (np.asarray(Image.open("seen/00000.png")).min(2) < 225).mean() < 0.6
 
 
 def test_transparent_areas_collect_no_floaters(moving_run):
