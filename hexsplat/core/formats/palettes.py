@@ -9,8 +9,8 @@ CELL = 2048  # vectors that are clustered together; the work grows with it
 ROUNDS = 3
 
 
-def codebook(values: np.ndarray, weights: np.ndarray) -> tuple[list[float], np.ndarray]:
-    """256 rising numbers, and the place of the nearest for each value."""
+def codebook(values: np.ndarray, weights: np.ndarray, used: int = LEVELS) -> tuple[list[float], np.ndarray]:
+    """256 rising numbers, of which so many are `used` and differ, and the place of the nearest for each value."""
     if not values.size:
         return [0.0] * LEVELS, values.astype(np.uint8)
     low, high = float(values.min()), float(values.max())
@@ -19,11 +19,12 @@ def codebook(values: np.ndarray, weights: np.ndarray) -> tuple[list[float], np.n
     mass = np.bincount(bins.ravel(), np.broadcast_to(weights / weights.max(), values.shape).ravel(), BINS)
     # The best levels are as dense as the cube root of the mass (Panter and Dite 1951).
     density = np.cumsum(np.convolve(mass, np.ones(33), "same") ** (1 / 3) + 1e-9)
-    levels = np.interp((np.arange(LEVELS) + 0.5) / LEVELS * density[-1], density, centres)
+    levels = np.interp((np.arange(used) + 0.5) / used * density[-1], density, centres)
     for _ in range(10 * ROUNDS):
         nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, centres)
-        totals = np.bincount(nearest, mass, LEVELS)
-        levels = np.where(totals > 0, np.bincount(nearest, mass * centres, LEVELS) / totals.clip(1e-300), levels)
+        totals = np.bincount(nearest, mass, used)
+        levels = np.where(totals > 0, np.bincount(nearest, mass * centres, used) / totals.clip(1e-300), levels)
+    levels = np.pad(levels, (0, LEVELS - used), "edge")
     return [float(f"{level:.6g}") for level in levels], nearest.astype(np.uint8)[bins]
 
 

@@ -19,6 +19,7 @@ from .sog import OPAQUE, PALETTE_WIDTH
 from .staging import KEY
 
 MOST_ENTRIES = 1 << 16
+COLOUR_LEVELS = 208  # fewer than a byte holds pack smaller, and colour needs no more
 
 
 def write_sog(path: Path, stored: r.Stored, tell: r.Tell) -> None:
@@ -33,7 +34,7 @@ def write_sog(path: Path, stored: r.Stored, tell: r.Tell) -> None:
     log_scales = r.without_slivers(rows[:, r.LOG_SCALES])
     weights = opacities[:, 0] * np.exp((log_scales.sum(1) - log_scales.min(1)) / 4, dtype=float) + 1e-30
     scales, scale_levels = codebook(log_scales, np.exp(log_scales / 4, dtype=float))
-    colours, colour_levels = codebook(rows[:, r.FIRST], weights[:, None])
+    colours, colour_levels = codebook(rows[:, r.FIRST], weights[:, None], COLOUR_LEVELS)
     images = {
         "means_l": (places & 255, width),
         "means_u": (places >> 8, width),
