@@ -93,7 +93,7 @@ def _placement(session: Session, upright: bool | None, ending: str) -> Placement
 
 def _staging(session: Session) -> Staging:
     model = session.model
-    extent = replace(model.extent, up=session.placement.up) if session.placement else model.extent
+    extent = session.levelled_extent
     moves = len(session.instants) > 1
     focal = model.antialiasing.focal if model.antialiasing else 0.0
     return Staging(extent, session.renderer.background, focal, session.duration * moves, max(len(session.instants), 1))

@@ -5,7 +5,6 @@ pieces, and cancels it by closing it.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ..errors import UserError
@@ -77,6 +76,7 @@ def render_orbit(
     if not 0 <= (time or 0) <= 1:
         raise UserError(f"--time must be from 0 to 1, not {time}.")
     views = session.cameras.train if session.cameras else []
-    extent = replace(session.model.extent, up=session.placement.up) if session.placement else session.model.extent
-    path = orbit_among(views, extent, None if plays else time or 0.0, session.duration if plays else SECONDS)
+    path = orbit_among(
+        views, session.levelled_extent, None if plays else time or 0.0, session.duration if plays else SECONDS
+    )
     return render_path(session, path, out, overwrite, look)

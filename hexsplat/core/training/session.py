@@ -11,6 +11,7 @@ from ..distributed import ProcessGroup
 from ..editing.editor import Editable
 from ..editing.history import Edits
 from ..errors import UserError, sentence_of
+from ..extent import Extent
 from ..formats.splat_files import splat_files_at, unread_motion
 from ..formats.staging import Staging
 from ..kernels import Kernels
@@ -168,6 +169,11 @@ class Session:
     @property
     def placement(self) -> Placement | None:
         return self._edits.placement
+
+    @property
+    def levelled_extent(self) -> Extent:
+        """The model's, with the way up that the user has set."""
+        return replace(self.model.extent, up=self.placement.up) if self.placement else self.model.extent
 
     def edit(self, edit: Callable[[Editable], str], keep: bool = True) -> str:
         """One of `editing.editor`'s. If it is to `keep`, it goes into the run at the next `save`. No file is changed."""
